@@ -1,0 +1,1 @@
+"""The rows, their gradients and the kernel product, within thread and memory budgets."""

@@ -1,0 +1,1 @@
+"""Kernels as data, the dual problem and its builders, and errors."""

@@ -1,0 +1,9 @@
+"""The errors that a user's input can cause. Each message names the cause and the place."""
+
+
+class InputError(ValueError):
+    """Data, a file or a parameter that cannot be used. Commands show it with no traceback."""
+
+
+class NotSeparableError(InputError):
+    """A hard margin was asked for, but no boundary separates the classes."""

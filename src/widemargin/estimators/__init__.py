@@ -1,0 +1,1 @@
+"""The scikit-learn interface: thin adapters over `training` and `model`."""

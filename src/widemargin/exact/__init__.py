@@ -1,0 +1,1 @@
+"""Small problems in exact fractions: the solver, its checker and the derivation."""

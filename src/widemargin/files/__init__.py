@@ -1,0 +1,1 @@
+"""Tables, LIBSVM text and model files."""

@@ -1,0 +1,1 @@
+"""A fitted model as plain arrays: prediction and independent verification."""

@@ -1,0 +1,1 @@
+"""The optimisation algorithms, one to a file."""

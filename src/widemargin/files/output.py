@@ -1,0 +1,61 @@
+"""Writing a file whole or not at all, and never over an input."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from widemargin.core.errors import InputError
+
+
+def check_output(output: str | Path, *inputs: str | Path) -> None:
+    """Refuse, before any work is done, an output that is an input or has nowhere to go."""
+    output = Path(output)
+    if output.is_dir():
+        raise InputError(f"cannot write {output}: it is a folder. Give a file's name.")
+    if not output.parent.is_dir():
+        raise InputError(f"cannot write {output}: there is no folder {output.parent}.")
+    for source in map(Path, inputs):
+        if output.is_file() and source.exists() and output.samefile(source):
+            raise InputError(f"{output} is also an input. Choose another name for the output.")
+
+
+def write_whole(path: str | Path, content: str | bytes) -> None:
+    """Write `content`, as UTF-8 if it is text. A failure leaves any old file as it was."""
+    with writing_whole(path) as stream:
+        stream.write(content.encode() if isinstance(content, str) else content)
+
+
+@contextmanager
+def writing_whole(path: str | Path) -> Iterator[BinaryIO]:
+    """A binary stream that replaces `path` only when the block ends without an error."""
+    path = Path(path)
+    try:
+        if path.exists() and not path.is_file():
+            # A pipe or a device, such as /dev/null, must not be replaced by a file.
+            with path.open("wb") as stream:
+                yield stream
+        else:
+            with _replacing(path.resolve()) as stream:
+                yield stream
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}.") from error
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    draft = path.with_name(f".widemargin-{os.urandom(6).hex()}.part")
+    try:
+        with draft.open("xb") as stream:
+            if path.exists():
+                shutil.copymode(path, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

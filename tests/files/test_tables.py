@@ -29,6 +29,12 @@ def test_encodings_and_line_endings(tmp_path, encoding, ending):
     assert table.lines == [2, 3]
 
 
+def test_utf8_with_one_odd_sign_is_not_taken_for_windows_1252(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_bytes(("x,y\n" + "1,a\n" * 10 + "2,€\n" + "1,a\n" * 10).encode())
+    assert read_table(path).columns[1][10] == "€"
+
+
 def test_another_encoding_can_be_named(tmp_path):
     path = tmp_path / "a.csv"
     path.write_bytes("x,label\n1,да\n".encode("cp1251"))
@@ -65,6 +71,7 @@ def test_untidy_files_read_as_the_clean_one(content):
     table = parse_table(content, "a.csv")
     assert table.names == ["x", "y", "label"]
     assert values(table) == VALUES
+    assert table.numbers(1) == [1234.25, 2]
     assert table.columns[2] == ["Peña", "b"]
 
 
@@ -114,7 +121,7 @@ def test_other_columns_or_the_option_settle_an_ambiguous_number():
 )
 def test_mistakes_are_named_with_their_place(content, message):
     with pytest.raises(InputError, match=message):
-        parse_table(content, "a.csv").decimals(0)
+        parse_table(content, "a.csv").numbers(0)
 
 
 def test_columns_are_found_by_name_or_number():
@@ -153,7 +160,7 @@ def test_reads_what_the_csv_module_writes(rows, separator):
     stream = io.StringIO()
     csv.writer(stream, delimiter=separator, lineterminator="\n").writerows([("x", "y"), *rows])
     table = parse_table(stream.getvalue(), "a.csv")
-    assert list(zip(map(float, table.decimals(0)), table.columns[1], strict=True)) == rows
+    assert list(zip(table.numbers(0), table.columns[1], strict=True)) == rows
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)

@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice, takewhile
@@ -27,6 +28,7 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?"})
 _SEPARATOR_HINT = re.compile(r"sep=([\t;|, ])$", re.MULTILINE)
 # A number, a fraction or a date: something that seldom names a column.
 _FIGURES = re.compile(r"\W*\d[\W\d]*([eE][+-]?\d+)?")
+_WITHOUT_PLAIN = str.maketrans("", "", "0123456789.eE+-")
 _TARGET_NAMES = frozenset({"class", "label", "target"})
 
 
@@ -75,8 +77,6 @@ class Table:
     def decimals(self, column: int) -> list[str]:
         """Each cell as `float` and `Fraction` read it. A cell that is no number is an error."""
         cells, mark = self.columns[column], self.mark(column)
-        if mark == "point" and _all_plain(cells):
-            return cells
         spellings = []
         for row, cell in enumerate(cells):
             spelling = plain_decimal(cell, mark)
@@ -87,6 +87,15 @@ class Table:
                 raise InputError(f"{self.place(row, column)}: {cause}.")
             spellings.append(spelling)
         return spellings
+
+    def numbers(self, column: int) -> list[float]:
+        """The same as floats. A number too large for one is infinite."""
+        cells = self.columns[column]
+        # A quick way past the cell-by-cell check, for the usual column.
+        if self.mark(column) == "point" and not "".join(cells).translate(_WITHOUT_PLAIN):
+            with suppress(ValueError):
+                return list(map(float, cells))
+        return list(map(float, self.decimals(column)))
 
     def mark(self, column: int) -> DecimalMark:
         """The column's decimal mark, for `plain_decimal`. One that cannot be told is an error."""
@@ -239,17 +248,6 @@ def _stripped(cells: Sequence[str]) -> list[str]:
 
 def _filled(row: list[str]) -> int:
     return len(row) - row.count("")
-
-
-def _all_plain(cells: list[str]) -> bool:
-    """A quick way past the cell-by-cell check, for the usual column."""
-    if re.search(r"[^0-9.eE+-]", "".join(cells)):
-        return False
-    try:
-        sum(map(float, cells))
-    except ValueError:
-        return False
-    return True
 
 
 def _mostly_numbers(cells: list[str]) -> bool:

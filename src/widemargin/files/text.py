@@ -8,7 +8,7 @@ from widemargin.core.errors import InputError
 
 # A file is read whole, and takes several times its size in memory once it is parsed.
 MAX_FILE_BYTES = 2**31
-# Left to guess among all encodings, detectors misread most small Windows-1252 files.
+# In order of preference. Left to choose, the detector misreads many short files.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
@@ -19,7 +19,8 @@ def read_text(path: str | Path, encoding: str | None = None) -> str:
         if encoding:
             text = content.decode(encoding)
         else:
-            match = from_bytes(content, cp_isolation=ENCODINGS, threshold=1).best()
+            matches = from_bytes(content, cp_isolation=ENCODINGS, threshold=1)
+            match = min(matches, key=lambda found: ENCODINGS.index(found.encoding), default=None)
             text = None if match is None else str(match)
     except LookupError as error:
         raise InputError(f"there is no text encoding called {encoding!r}.") from error

@@ -1,0 +1,129 @@
+"""Judging a boundary that someone has proposed."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+from widemargin.core.errors import InputError
+from widemargin.exact import notation
+from widemargin.exact.features import FeatureSpace
+from widemargin.exact.numbers import Vector, dot, to_fraction, to_vector
+from widemargin.exact.problem import Problem, make_problem
+from widemargin.exact.solution import ExactSolution, Overlap, Summarised
+from widemargin.exact.solve import solve
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit(Summarised):
+    """The verdict on a proposed boundary.
+
+    Attributes
+    ----------
+    w, b, signed_margins
+        The boundary, turned to face the positive class. If it separates, it is also rescaled so
+        that its least signed margin is 1.
+    typed_w, typed_b, typed_margins
+        The same as they were given.
+    separates
+        Whether every row is strictly on its own side.
+    support
+        The zero-based rows with the least signed margin, which set the margin.
+    margin_squared
+        The squared distance to the nearest row, or None if the boundary does not separate.
+    objective
+        With C, the least ½|w|² + C Σ slack over all rescalings of the boundary.
+    best
+        The optimum, or the proof that nothing separates the classes.
+    """
+
+    w: Vector
+    b: Fraction
+    signed_margins: Vector
+    typed_w: Vector
+    typed_b: Fraction
+    typed_margins: Vector
+    separates: bool
+    support: list[int]
+    margin_squared: Fraction | None
+    objective: Fraction | None
+    best: ExactSolution | Overlap
+
+    @property
+    def misclassified(self) -> list[int]:
+        """The rows on the wrong side. A row on the boundary counts as positive."""
+        rows = enumerate(zip(self.signed_margins, self.best.problem.y, strict=True))
+        return [i for i, (margin, y) in rows if margin < 0 or (margin == 0 and y < 0)]
+
+    @property
+    def optimal(self) -> bool:
+        """Whether no boundary has a wider margin or, with C, a lower objective."""
+        if not isinstance(self.best, ExactSolution):
+            return False
+        if self.objective is not None:
+            return self.objective == self.best.primal_objective
+        return self.margin_squared == self.best.margin_squared
+
+    def equation(self) -> str:
+        return notation.boundary(self.w, self.b, self.best.problem.variables)
+
+    def summary(self) -> dict[str, str]:
+        lines = {"boundary": self.equation(), "separates": "yes" if self.separates else "no"}
+        if self.margin_squared:
+            lines["margin"] = notation.length(self.margin_squared)
+        if isinstance(self.best, ExactSolution) and self.best.margin_squared:
+            lines["margin at the optimum"] = notation.length(self.best.margin_squared)
+        return lines | {"optimal": "yes" if self.optimal else "no"}
+
+
+def audit(
+    X: Any, y: Any, w: Any, b: Any = 0, *, C: Any = None, fit_intercept: bool = True,
+    positive: Any = None,
+) -> Audit:  # fmt: skip
+    """Judge the boundary w·x + b = 0 against the best one. The rest is as for `solve_exact`."""
+    problem = make_problem(X, y, C, fit_intercept=fit_intercept, positive=positive)
+    return judge(solve(problem), to_vector(w, "w"), to_fraction(b, "b"))
+
+
+def judge(best: ExactSolution | Overlap, w: Vector, b: Fraction) -> Audit:
+    problem = best.problem
+    _check_line(problem, w, b)
+    values = [dot(w, x) + b for x in problem.points]
+    typed = tuple(y * value for y, value in zip(problem.y, values, strict=True))
+    scale = Fraction(-1 if sum(m < 0 for m in typed) > sum(m > 0 for m in typed) else 1)
+    least = min(typed) if scale > 0 else -max(typed)
+    support = [i for i, margin in enumerate(typed) if margin == scale * least]
+    if least > 0:
+        scale /= least
+    return Audit(
+        w=tuple(scale * value for value in w),
+        b=scale * b,
+        signed_margins=tuple(scale * margin for margin in typed),
+        typed_w=w,
+        typed_b=b,
+        typed_margins=typed,
+        separates=least > 0,
+        support=support,
+        margin_squared=least**2 / dot(w, w) if least > 0 else None,
+        objective=None if problem.C is None else _best_objective(problem, values, dot(w, w)),
+        best=best,
+    )
+
+
+def _check_line(problem: Problem, w: Vector, b: Fraction) -> None:
+    if problem.space.kind != "linear":
+        raise InputError("a line can only be judged without a kernel or a map")
+    if len(w) != len(problem.variables):
+        raise InputError(f"w has {len(w)} entries, but X has {len(problem.variables)} columns")
+    if not any(w):
+        raise InputError("the line has w = 0, so it is no boundary")
+    if b and not problem.fit_intercept:
+        raise InputError("without an intercept, the line must pass through the origin")
+
+
+def _best_objective(problem: Problem, values: list[Fraction], norm_squared: Fraction) -> Fraction:
+    """Choosing the scale is itself an SVM, on the one feature w·x + b and with no intercept."""
+    space = FeatureSpace("map", ("f",), (1 / norm_squared,))
+    along = replace(problem, space=space, features=tuple(zip(values)), fit_intercept=False)
+    solution = solve(along)
+    assert isinstance(solution, ExactSolution)
+    return solution.primal_objective

@@ -1,0 +1,141 @@
+"""Points and lines as people type them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+
+from widemargin.core.errors import InputError
+from widemargin.exact.expression import parse_expressions
+from widemargin.exact.numbers import PLAIN_SIGNS, Vector, quoted, to_fraction
+from widemargin.exact.problem import Problem
+from widemargin.exact.variables import typed_names
+
+EXAMPLE = '"+(2,0), -(-1,1)"'
+
+_POINT = re.compile(r"\(([^()]*)\)")
+_GAP = " \t\r\n,;"
+
+
+@dataclass(frozen=True)
+class TypedPoints:
+    points: list[Vector]
+    labels: list[str]
+    names: list[str] | None
+
+
+def parse_labelled_points(text: str) -> TypedPoints:
+    """Read "+(2,0), -(-1,1)", "A (2,0) +, B (-1,1) -", or "(-1,1) | (2,0)", negatives first."""
+    if "|" in text and not re.search(r"[-+]\s*\(|\)\s*[-+]", text.translate(PLAIN_SIGNS)):
+        if len(sides := text.split("|")) != 2:
+            raise InputError('the points have more than one "|"; it goes between the two classes')
+        rows = [
+            (name, point, sign)
+            for sign, side in zip("−+", sides, strict=True)
+            for name, point in _named_points(side, "the points")
+        ]
+    else:
+        rows = list(_signed_points(text))
+    if not rows:
+        raise InputError(f"no points were given; type them like {EXAMPLE}")
+    names, points, labels = map(list, zip(*rows, strict=True))
+    for number, point in enumerate(points, 1):
+        if len(point) != len(points[0]):
+            raise InputError(
+                f"point {number} has {len(point)} coordinates, but point 1 has {len(points[0])}"
+            )
+    numbered = [name or str(number) for number, name in enumerate(names, 1)]
+    return TypedPoints(points, labels, numbered if any(names) else None)
+
+
+def parse_points(text: str, width: int, place: str) -> list[Vector]:
+    """Read "(1,2), (3,4)". Brackets may be left off a single point, or in one dimension."""
+    points = [point for _, point in _named_points(text, place)]
+    if "(" not in text and width > 1:
+        points = [tuple(value for (value,) in points)]
+    for point in points or [()]:
+        if len(point) != width:
+            raise InputError(
+                f"{place} {quoted(text)} has {len(point)} coordinates, but the data has {width}"
+            )
+    return points
+
+
+def parse_line(text: str, problem: Problem) -> tuple[Vector, Fraction]:
+    """The w and b of an equation such as "y = 3x - 1", with everything moved to the left."""
+    names = typed_names(problem.variables, problem.columns)
+    sides = parse_expressions(text, "=", names, problem.variables, "the line")
+    if len(sides) > 2:
+        raise InputError(f"the line {quoted(text)} has more than one equals sign")
+    if any(side.degree > 1 for side in sides):
+        raise InputError(f"the line {quoted(text)} is not straight; write it like 3x - y = 1")
+    if any(side.radicand != 1 for side in sides):
+        raise InputError(f"the line {quoted(text)} has a square root; use fractions or decimals")
+
+    def at(*point: Fraction) -> Fraction:
+        try:
+            return sides[0].value(point) - sum(side.value(point) for side in sides[1:])
+        except ZeroDivisionError:
+            raise InputError(f"the line {quoted(text)} divides by zero") from None
+
+    zeros = [Fraction(0)] * len(problem.variables)
+    b = at(*zeros)
+    return tuple(at(*zeros[:j], Fraction(1), *zeros[j + 1 :]) - b for j in range(len(zeros))), b
+
+
+def _named_points(text: str, place: str) -> Iterator[tuple[str, Vector]]:
+    if "(" not in text:
+        if text.strip(_GAP):
+            yield from (("", (v,)) for v in _coordinates(text.strip(_GAP), place))
+        return
+    pieces = _pieces(text, place)
+    if pieces[-1].strip(_GAP):
+        raise InputError(f"{place}: {quoted(pieces[-1].strip(_GAP))} is not a point in brackets")
+    for before, inside in zip(pieces[::2], pieces[1::2], strict=False):
+        yield _name(before, place), _coordinates(inside, place)
+
+
+def _signed_points(text: str) -> Iterator[tuple[str, Vector, str]]:
+    pieces = _pieces(text, "the points")
+    # The first point decides whether signs go before the brackets or after them.
+    leading = pieces[0].translate(PLAIN_SIGNS).rstrip().endswith(("+", "-"))
+    for k in range(1, len(pieces), 2):
+        side = k - 1 if leading else k + 1
+        rest = pieces[side].rstrip() if leading else pieces[side].lstrip(" :")
+        sign = (rest[-1:] if leading else rest[:1]).translate(PLAIN_SIGNS)
+        if sign not in ("+", "-"):
+            raise InputError(
+                f"point {k // 2 + 1}, {quoted(f'({pieces[k]})')}, has no class. "
+                f"Put + or - before each point, as in {EXAMPLE}"
+            )
+        pieces[side] = rest[:-1] if leading else re.sub(r"^1(?![^,;\s])", "", rest[1:])
+        yield (
+            _name(pieces[k - 1], "the points"),
+            _coordinates(pieces[k], "the points"),
+            sign.replace("-", "−"),
+        )
+    if left := pieces[-1].strip(_GAP):
+        raise InputError(f"{quoted(left)} is not a point; type points like {EXAMPLE}")
+
+
+def _pieces(text: str, place: str) -> list[str]:
+    """The text outside brackets and inside them, alternately."""
+    pieces = _POINT.split(text)
+    for outside in pieces[::2]:
+        if "(" in outside or ")" in outside:
+            raise InputError(f"{place}: a bracket in {quoted(outside.strip(_GAP))} has no partner")
+    return pieces
+
+
+def _name(text: str, place: str) -> str:
+    name = text.strip(_GAP + ":=")
+    if "," in name or name.translate(PLAIN_SIGNS) in ("+", "-"):
+        raise InputError(f"{place}: {quoted(name)} is neither a point nor a point's name")
+    return name
+
+
+def _coordinates(text: str, place: str) -> Vector:
+    cells = re.split("[,;]", text)
+    return tuple(
+        to_fraction(cell.strip(), f"in {place}, a value of {quoted(text)}") for cell in cells
+    )

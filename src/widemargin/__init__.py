@@ -5,12 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from widemargin.core.errors import NotSeparableError as NotSeparableError
+    from widemargin.exact.audit import audit as audit
+    from widemargin.exact.solve import solve_exact as solve_exact
+    from widemargin.present.explanation import explain as explain
+    from widemargin.present.figures.plotting import plot as plot
 
 __version__ = "0.1.0"
 
 # Names load on first use, because scikit-learn and Numba take over a second to import.
 _HOMES = {
     "NotSeparableError": "core.errors",
+    "audit": "exact.audit",
+    "explain": "present.explanation",
+    "plot": "present.figures.plotting",
+    "solve_exact": "exact.solve",
 }
 
 __all__ = list(_HOMES)

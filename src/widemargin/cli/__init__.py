@@ -5,6 +5,7 @@ import sys
 from cyclopts import App
 
 from widemargin import __version__
+from widemargin.cli.explain import explain
 from widemargin.core.errors import InputError
 
 app = App(
@@ -12,6 +13,7 @@ app = App(
     help="Support vector machines: exact on paper, fast on real data, certified every time.",
     version=__version__,
 )
+app.command(explain)
 
 
 def main(arguments: list[str] | None = None) -> None:

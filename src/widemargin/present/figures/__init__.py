@@ -1,0 +1,1 @@
+"""Figures of exact answers and of fitted models. Importing this loads Matplotlib."""

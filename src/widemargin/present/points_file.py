@@ -1,0 +1,101 @@
+"""The rows, classes and names of a small problem, from a table."""
+
+from dataclasses import dataclass
+
+from widemargin.core.errors import InputError
+from widemargin.exact.numbers import Vector, is_number, to_fraction
+from widemargin.exact.problem import check_size
+from widemargin.files.numerals import plain_decimal
+from widemargin.files.tables import MISSING, Table
+from widemargin.files.text import quoted
+
+# A column with one of these titles names the rows, even if it holds numbers.
+NAME_TITLES = frozenset({"id", "name", "row", "point", "#", "no", "no."})
+
+
+@dataclass(frozen=True)
+class FilePoints:
+    points: list[Vector]
+    labels: list[str]
+    names: list[str] | None
+    columns: list[str] | None
+    # What was assumed, for the command to say.
+    notes: list[str]
+
+
+def points_of(
+    table: Table, target: str | None, names: str | None, columns: str | None
+) -> FilePoints:
+    """`target` and `names` each pick a column, and `columns` picks several, with commas between."""
+    notes = []
+    label_column = len(table.names) - 1 if target is None else table.column(target)
+    if target is None:
+        title = f", {quoted(table.names[-1])}" * table.has_header
+        notes.append(f"The class is taken from the last column{title}; --target chooses another.")
+    used = [c for c in range(len(table.names)) if c != label_column]
+    if columns is not None:
+        chosen = [table.column(name.strip()) for name in columns.split(",")]
+        if label_column in chosen:
+            raise InputError(
+                f"{quoted(table.names[label_column])} is the class, so it cannot be in --columns"
+            )
+        spare, used = [c for c in used if c not in chosen], chosen
+    else:
+        spare = used
+    if names is not None:
+        name_column: int | None = table.column(names)
+    elif (name_column := next((c for c in spare if _names_rows(table, c)), None)) is not None:
+        notes.append(f"The rows are named by {quoted(table.names[name_column])}.")
+    used = [c for c in used if c != name_column or columns is not None]
+    if not used:
+        raise InputError(f"{table.source} needs a column of numbers as well as the class")
+    check_size(len(table.lines), len(used))
+    labels = table.columns[label_column]
+    for row, label in enumerate(labels):
+        if label.casefold() in MISSING:
+            raise InputError(f"{table.place(row, label_column)}: the class is missing")
+    return FilePoints(
+        list(zip(*(_fractions(table, c) for c in used), strict=True)),
+        labels,
+        None if name_column is None else _row_names(table.columns[name_column]),
+        [table.names[c] for c in used] if table.has_header else None,
+        notes,
+    )
+
+
+def _names_rows(table: Table, column: int) -> bool:
+    """Text names the rows only if it mostly differs; a category must not be dropped unseen."""
+    if table.names[column].casefold() in NAME_TITLES:
+        return True
+    cells = table.columns[column]
+    return _is_text(table, column) and 2 * len(set(cells)) > len(cells)
+
+
+def _is_text(table: Table, column: int) -> bool:
+    return not table.is_numeric(column) and not any(map(is_number, table.columns[column][:100]))
+
+
+def _row_names(cells: list[str]) -> list[str]:
+    return [cell or str(number) for number, cell in enumerate(cells, 1)]
+
+
+def _fractions(table: Table, column: int) -> Vector:
+    cells = table.columns[column]
+    if _is_text(table, column):
+        raise InputError(
+            f"{table.place(0, column)}: {quoted(cells[0])} is not a number. Choose the numeric "
+            "columns with --columns, or use `widemargin fit`."
+        )
+    mark = table.mark(column)
+    first_row = dict(zip(reversed(cells), range(len(cells) - 1, -1, -1), strict=True))
+    values = {}
+    for cell in dict.fromkeys(cells):
+        # Of what the table does not read as a decimal, only a fraction may be read here.
+        spelling = plain_decimal(cell, mark) or (
+            cell if "/" in cell or not is_number(cell) else None
+        )
+        place = table.place(first_row[cell], column)
+        if spelling is None:
+            raise InputError(f"{place}: {quoted(cell)} has no decimal {mark}, as the others do")
+        values[cell] = to_fraction(spelling, place)
+    return tuple(values[cell] for cell in cells)

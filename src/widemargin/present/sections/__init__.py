@@ -1,0 +1,1 @@
+"""What an explanation says. Each file turns exact results into the blocks of one topic."""

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from widemargin.core.errors import InputError
 from widemargin.files.numerals import DecimalMark, evident_mark, is_number, plain_decimal
-from widemargin.files.text import quoted, read_text
+from widemargin.files.text import listed, quoted, read_text
 
 # On a tie the earlier wins, since commas also occur inside numbers.
 SEPARATORS = "\t;|,"
@@ -67,7 +67,7 @@ class Table:
             return found
         if re.fullmatch(r"[1-9][0-9]{0,8}", name) and int(name) <= len(self.names):
             return int(name) - 1
-        names = ", ".join(map(quoted, self.names[:20])) + (", …" if self.names[20:] else "")
+        names = listed(self.names, 40)
         raise InputError(f"{self.source} has no column {quoted(name)}. It has {names}.")
 
     def is_numeric(self, column: int) -> bool:
@@ -119,7 +119,7 @@ class Table:
 
     @cached_property
     def _common_mark(self) -> DecimalMark | None:
-        return evident_mark(chain.from_iterable(filter(_mostly_numbers, self.columns)))
+        return evident_mark(chain(*(cells for cells in self.columns if _mostly_numbers(cells))))
 
     @cached_property
     def _columns_by_key(self) -> dict[str, list[int]]:

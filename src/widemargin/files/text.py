@@ -1,5 +1,6 @@
 """Reading a user's file as text."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -15,6 +16,7 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 def read_text(path: str | Path, encoding: str | None = None) -> str:
     """The file's text, with no byte-order mark and with every line ending as a line feed."""
     content = _read_bytes(Path(path))
+    text: str | None
     try:
         if encoding:
             text = content.decode(encoding)
@@ -37,6 +39,11 @@ def read_text(path: str | Path, encoding: str | None = None) -> str:
 def quoted(text: str) -> str:
     """A user's text for a message: short, and with control characters spelt out."""
     return repr(text if len(text) <= 40 else text[:39] + "…")
+
+
+def listed(items: Sequence[str | int], most: int = 10) -> str:
+    shown = [quoted(item) if isinstance(item, str) else str(item) for item in items[:most]]
+    return ", ".join(shown) + (f" and {len(items) - most:,} more" if items[most:] else "")
 
 
 def _read_bytes(path: Path) -> bytes:

@@ -1,0 +1,79 @@
+"""Learning how to scale columns, so that none outweighs the rest merely by its unit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import StandardScaler
+
+from widemargin.core.arrays import Array, Matrix
+from widemargin.model.preparation import Scaling
+
+# Data this empty and this wide is like text: its columns are rare events, not measurements.
+SPARSE_SHARE, SPARSE_COLUMNS = 0.1, 50
+# Columns share a unit, as pixels do, when this many, and this share, span exactly the same range.
+SAME_UNIT_COLUMNS, SAME_UNIT_SHARE = 8, 1 / 4
+
+
+@dataclass(frozen=True, eq=False)
+class LearntScaling:
+    scaling: Scaling
+    # How many columns had each treatment, by its name in words.
+    treatments: dict[str, int]
+
+
+def no_scaling(X: Matrix) -> LearntScaling:
+    d = X.shape[1]
+    return LearntScaling(Scaling(np.zeros(d), np.ones(d)), {"left as given": d})
+
+
+def learn_scaling(X: Matrix) -> LearntScaling:
+    """Standardise, except where that would let a column's rare values outweigh everything."""
+    n, d = X.shape
+    low, high = _flat(X.min(axis=0)), _flat(X.max(axis=0))
+    filled, ones = _flat((X != 0).sum(axis=0)), _flat((X == 1).sum(axis=0))
+    moments = StandardScaler(with_mean=False).fit(X)
+    spread, size = np.sqrt(moments.var_), np.maximum(-low, high)
+    is_sparse = d >= SPARSE_COLUMNS and filled.sum() < SPARSE_SHARE * n * d
+    mostly_zero = 2 * filled < n
+
+    offset, factor, undecided = np.zeros(d), np.ones(d), np.ones(d, bool)
+    treatments = {}
+
+    def treat(name: str, chosen: Array, centre: Array | float, unit: Array | float) -> None:
+        chosen = chosen & undecided
+        if chosen.any():
+            treatments[name] = int(chosen.sum())
+            offset[chosen] = np.broadcast_to(centre, d)[chosen]
+            factor[chosen] = 1 / np.broadcast_to(unit, d)[chosen]
+            undecided[chosen] = False
+
+    # Centring a column that is mostly zero would fill it, and moves no distance between rows.
+    centre = np.where(mostly_zero, 0.0, moments.mean_)
+    varies = (low < high) & (spread > 0)
+    treat("constant and ignored", ~varies, low, np.inf)
+    is_flag = filled == ones
+    same_unit = _same_unit(low, high, varies, is_flag, filled / n)
+    if same_unit.any():
+        common = np.sqrt(moments.var_[same_unit].mean())
+        treat("in one unit and scaled together", same_unit, centre, common)
+    treat("0/1 and left as given", is_flag, 0.0, 1.0)
+    if is_sparse:
+        treat("sparse and left as given", size <= 1, 0.0, 1.0)
+        treat("sparse and scaled to at most 1", mostly_zero, 0.0, size)
+    treat("standardised", varies, centre, spread)
+    return LearntScaling(Scaling(offset, factor), treatments)
+
+
+def _same_unit(low: Array, high: Array, varies: Array, is_flag: Array, share: Array) -> Array:
+    """The columns that span the table's whole range or much of it, and their rarely used kin."""
+    measures = varies & ~is_flag
+    least, greatest = low[measures].min(initial=np.inf), high[measures].max(initial=-np.inf)
+    spanning = np.count_nonzero(measures & (low == least) & (high == greatest))
+    if spanning < max(SAME_UNIT_COLUMNS, SAME_UNIT_SHARE * np.count_nonzero(varies)):
+        return np.zeros_like(varies)
+    return varies & ((4 * (high - low) >= greatest - least) | (share < SPARSE_SHARE))
+
+
+def _flat(values: Matrix) -> Array:
+    return np.ravel(values.toarray() if sparse.issparse(values) else values)

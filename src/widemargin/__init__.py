@@ -5,6 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from widemargin.core.errors import NotSeparableError as NotSeparableError
+    from widemargin.estimators.base import verify as verify
+    from widemargin.estimators.classifiers import SVC as SVC
+    from widemargin.estimators.classifiers import NuSVC as NuSVC
+    from widemargin.estimators.one_class import OneClassSVM as OneClassSVM
+    from widemargin.estimators.regressors import SVR as SVR
+    from widemargin.estimators.regressors import NuSVR as NuSVR
+    from widemargin.estimators.storage import load as load
+    from widemargin.estimators.storage import save as save
     from widemargin.exact.audit import audit as audit
     from widemargin.exact.solve import solve_exact as solve_exact
     from widemargin.present.explanation import explain as explain
@@ -14,10 +22,18 @@ __version__ = "0.1.0"
 
 # Names load on first use, because scikit-learn and Numba take over a second to import.
 _HOMES = {
+    "SVC": "estimators.classifiers",
+    "NuSVC": "estimators.classifiers",
+    "SVR": "estimators.regressors",
+    "NuSVR": "estimators.regressors",
+    "OneClassSVM": "estimators.one_class",
+    "verify": "estimators.base",
     "NotSeparableError": "core.errors",
     "audit": "exact.audit",
     "explain": "present.explanation",
+    "load": "estimators.storage",
     "plot": "present.figures.plotting",
+    "save": "estimators.storage",
     "solve_exact": "exact.solve",
 }
 

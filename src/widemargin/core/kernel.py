@@ -21,3 +21,8 @@ class Kernel:
     gamma: float = 1.0
     degree: int = 3
     coef0: float = 0.0
+
+    @property
+    def convex(self) -> bool:
+        """Whether K is positive semidefinite, which a precomputed kernel is taken to be."""
+        return self.name != "sigmoid" and (self.name != "poly" or self.coef0 >= 0)

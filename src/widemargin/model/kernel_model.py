@@ -1,11 +1,17 @@
 """A fitted kernel SVM as plain arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
 
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.certificate import Certificate
 from widemargin.core.formulation import Formulation
 from widemargin.core.kernel import Kernel
+from widemargin.model.pairs import pairs_of_class
+from widemargin.model.plain import BLOCK_ENTRIES, PlainKernel, dense
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +24,7 @@ class KernelModel:
 
     formulation: Formulation
     kernel: Kernel
+    # The bound on the violation, after any scaling to the problem's units.
     tol: float
     certificate: Certificate
     # (n_support, n_columns) float64, dense or CSR, grouped by class.
@@ -41,3 +48,53 @@ class KernelModel:
     weights: Matrix | None = None
     # (n_functions, 2) A and B of P(second class) = 1 / (1 + exp(A f + B)), if calibrated.
     calibration: Array | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out what is cached for prediction."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def plain(self) -> PlainKernel:
+        given = self.kernel.name == "precomputed"
+        return PlainKernel(self.kernel, self.support if given else self.vectors)
+
+    @cached_property
+    def functions(self) -> Array:
+        """Laid out as `coef`: the function that each coefficient belongs to."""
+        return pairs_of_class(len(self.support_counts)).repeat(self.support_counts, axis=0)
+
+    def coefficient_matrix(self) -> Matrix:
+        """(n_functions, n_support) β, sparse unless it is small and the vectors are dense."""
+        shape = len(self.intercept), len(self.support)
+        places = self.functions.ravel(), np.arange(shape[1]).repeat(self.coef.shape[1])
+        if isinstance(self.vectors, np.ndarray) and shape[0] * shape[1] <= BLOCK_ENTRIES:
+            matrix = np.zeros(shape)
+            matrix[places] = self.coef.ravel()
+            return matrix
+        from scipy.sparse import csr_array
+
+        return csr_array((self.coef.ravel(), places), shape)
+
+    def blocks(self, n_rows: int) -> list[slice]:
+        """Runs of rows that are short enough to pass to `values`."""
+        width = self.vectors.shape[1] if isinstance(self.vectors, np.ndarray) else 0
+        kernel_values = 0 if self.weights is not None else len(self.support)
+        step = 1 + BLOCK_ENTRIES // max(kernel_values, len(self.intercept), width)
+        return [slice(first, first + step) for first in range(0, n_rows, step)]
+
+    def values(self, X: Matrix) -> Array:
+        """(n_rows, n_functions) decision values, in plain NumPy."""
+        if self.weights is not None:
+            return dense(self.weights @ X.T).T + self.intercept
+        kernel = self.plain(X)
+        if len(self.intercept) == 1:
+            return kernel @ self.coef + self.intercept
+        values, first = np.tile(self.intercept, (X.shape[0], 1)), 0
+        for functions, count in zip(
+            pairs_of_class(len(self.support_counts)), self.support_counts.tolist(), strict=True
+        ):
+            values[:, functions] += (
+                kernel[:, first : first + count] @ self.coef[first : first + count]
+            )
+            first += count
+        return values

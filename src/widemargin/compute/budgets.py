@@ -1,0 +1,75 @@
+"""How many threads, and how much memory, one fit or prediction may use."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+# The default kernel cache. Memory is touched only as rows are stored, and several fits may run.
+CACHE_SHARE = 1 / 4
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+@cache
+def _core_quota() -> int:
+    import joblib
+
+    return joblib.cpu_count()
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, given its affinity and any container's quota."""
+    if hasattr(os, "sched_getaffinity"):
+        return min(_core_quota(), len(os.sched_getaffinity(0)))
+    return _core_quota()
+
+
+def _own_cores() -> int:
+    # joblib and Dask give each worker process its share of the cores through this variable.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return min(usable_cores(), int(share)) if share.isdecimal() and int(share) else usable_cores()
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and −1 mean all cores, and −2 all but one."""
+    if n_jobs is not None and n_jobs > 0:
+        return min(n_jobs, usable_cores())
+    return max(1, _own_cores() + 1 + (n_jobs or -1))
+
+
+@cache
+def _usable_memory() -> int:
+    import psutil
+
+    limits = [Path(name).read_text().strip() for name in _CGROUP_LIMITS if Path(name).exists()]
+    return min([psutil.virtual_memory().total, *(int(x) for x in limits if x.isdecimal())])
+
+
+def cache_bytes(cache_size: float | None) -> int:
+    """`cache_size` is a cap in MB. Free memory plays no part, so that fits are repeatable."""
+    if cache_size is not None:
+        return int(min(cache_size * 2**20, _usable_memory()))
+    return int(CACHE_SHARE * _usable_memory() * _own_cores() / usable_cores())
+
+
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread. Where fits overlap, the last to leave restores the first's count."""
+    from threadpoolctl import threadpool_limits
+
+    with _blas_lock:
+        _blas_limits.append(_blas_limits[0] if _blas_limits else threadpool_limits(1, "blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limits = _blas_limits.pop()
+            if not _blas_limits:
+                limits.restore_original_limits()

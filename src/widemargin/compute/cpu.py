@@ -1,0 +1,123 @@
+"""A batch of dual problems on the CPU: the operations that the solver's loop is made of."""
+
+import math
+
+import numpy as np
+
+from widemargin.compute import pool
+from widemargin.compute.cache import Planner
+from widemargin.compute.product import Layout, Plan
+from widemargin.compute.selection import empty_survey, survey
+from widemargin.compute.shortlist import shortlist
+from widemargin.compute.simd import aligned
+from widemargin.compute.smo import SCRATCH_LINES, Moves, place_blocks, solve_blocks
+from widemargin.compute.workspace import Workspace, nonzero_moves
+from widemargin.core.arrays import Array
+from widemargin.core.dual import Dual, Extremes
+
+# A working set's block of this size, 1 MB, is about as large as SMO can read quickly.
+_MOST_VARIABLES = 512
+# A block costs its size squared, so a working set is at most this share of its problem.
+_SET_SHARE = 1 / 8
+# The blocks of a whole batch fit in this many entries.
+_BLOCK_ENTRIES = 2**22
+# Rows with more entries than this cost more to multiply than to fetch from main memory.
+_CACHE_ABOVE_ENTRIES = 30
+# Cheaper rows are cached only in problems so small that the lines stay in the processor's cache.
+_CACHE_BELOW_SLOTS = 6000
+# A cache with lines for one row in this many holds most of the rows that keep moving.
+_CACHE_HOLDS_SHARE = 8
+
+
+class CpuState:
+    """Owns `dual.variables.beta` and `score`, which is Kβ for each slot, and keeps them in step.
+
+    `live` arguments mark the problems to work on.
+    """
+
+    def __init__(self, dual: Dual, score: Array, work: Workspace, cache_start: int = 0) -> None:
+        self.dual, self.score, self.work = dual, score, work
+        product, batch = work.product, dual.batch
+        layers, slots = dual.variables.beta.shape
+        variables, problems = layers * batch.sizes, len(batch.sizes)
+        largest = int(variables.max())
+        wanted = largest if largest <= _MOST_VARIABLES else int(largest * _SET_SHARE)
+        wanted = min(wanted, _MOST_VARIABLES, math.isqrt(_BLOCK_ENTRIES // problems))
+        self.capacity = capacity = -(-wanted // product.lanes) * product.lanes
+        # The problems whose working set is all of their variables.
+        self.whole = variables <= capacity
+        self.found = empty_survey(problems, dual.groups, capacity, layers, slots)
+        heaps = product.threads, capacity
+        self._heaps = np.empty(heaps), np.empty(heaps, np.int64)
+        self._local = aligned((product.threads, SCRATCH_LINES, capacity), product.dtype)
+
+        members = int(np.minimum(variables, capacity).sum())
+        bounds, rows, lines, zeros = np.zeros((4, members + problems + 1), np.int64)
+        bounds = bounds[: problems + 1]
+        self._moves, self._lines = Moves(bounds, rows, np.empty(members)), lines
+        self._blocks = aligned((members * capacity,), product.dtype, np.empty)
+        # A block is a product with no outputs, whose lines are all stored.
+        self._block_layout = Layout(rows, bounds, zeros, zeros)
+        self._block_plan = Plan(bounds, bounds[1:], rows, lines, zeros, zeros, score)
+
+        worthwhile = product.entries > _CACHE_ABOVE_ENTRIES or slots < _CACHE_BELOW_SLOTS
+        # A third of what is left is kept for the problems that this one shrinks to.
+        room = 2 * (work.capacity - cache_start) // 3 if worthwhile and largest > capacity else 0
+        self._planner = Planner(batch, product.lanes, work.seen, cache_start, cache_start + room)
+        # Whether a row that moves again is likely to find its line in the cache.
+        self.cached = room * _CACHE_HOLDS_SHARE >= slots * largest
+
+    def candidates(self, live: Array) -> Extremes:
+        """Choose the live problems' working sets. Returns the extremes of every problem."""
+        problems, threads = live.nonzero()[0], self.work.product.threads
+        seconds = len(problems) * (3e-9 * len(self.score) / len(live) + 1e-7 * self.capacity)
+        state = self.dual.batch.bounds, self.dual.variables, self.score, self.found
+        pool.run(survey, len(problems), seconds, threads, problems, *state, *self._heaps)
+        return Extremes(self.found.top, self.found.bottom)
+
+    def solve_block(self, live: Array, goals: Array, limits: Array, steps: Array) -> Moves:
+        """Improve β on the working sets, and add the steps taken to `steps`."""
+        product, problems = self.work.product, live.nonzero()[0]
+        slot_rows = self.dual.batch.rows
+        place_blocks(live, self.found, slot_rows, product.lanes, self._moves, self._lines)
+        product(self._block_layout, self._block_plan, self.score, self._blocks)
+        seconds = 1e-9 * len(problems) * self.capacity**2
+        state = self.dual.variables, self.score, self.found
+        blocks = self._blocks, self._lines, product.epsilon, self._local
+        job = problems, goals, limits, *state, *blocks, self._moves, steps
+        pool.run(solve_blocks, len(problems), seconds, product.threads, *job)
+        return self._moves
+
+    def apply(self, moves: Moves, live: Array) -> Extremes:
+        """Bring the scores up to date with the moves, and choose the next candidates."""
+        stored = self.work.store if self._planner.caching else None
+        self.work.product(self._planner.layout, self._planner.plan(moves), self.score, stored)
+        return self.candidates(live)
+
+    def restrict(self, live: Array, sizes: Array) -> "CpuState":
+        """The problems over only the slots that can still violate, or the likeliest `sizes`."""
+        batch, active = self.dual.batch, self.found.active
+        self._kept = active & batch.spread(live)
+        for p in (live & (sizes < self.found.active_counts)).nonzero()[0]:
+            span = batch.spans[p]
+            multipliers = Extremes(self.found.top[p], self.found.bottom[p]).multipliers()
+            window = self.dual.variables.window(span), self.score[span]
+            self._kept[span] = shortlist(*window, multipliers, sizes[p], self.work.random)
+        slots = self._kept.nonzero()[0]
+        return CpuState(
+            self.dual.subset(slots), self.score[slots], self.work, self._planner.next_free
+        )
+
+    def rejoin(self, inner: "CpuState", live: Array) -> Extremes:
+        """Take over what `restrict` returned, and apply its net change to the other slots."""
+        beta, batch, slots = self.dual.variables.beta, self.dual.batch, self._kept.nonzero()[0]
+        change = (inner.dual.variables.beta - beta.take(slots, axis=1)).sum(axis=0)
+        beta[:, slots] = inner.dual.variables.beta
+        moves = nonzero_moves(inner.dual.batch, change)
+        # Cached or shared lines save more than leaving out the kept slots would.
+        if self.cached or len(batch.rows) > len(batch.segment_rows):
+            return self.apply(moves, live)
+        self.score[slots] = inner.score
+        rest = (batch.spread(live) & ~self._kept).nonzero()[0]
+        self.score[rest] += self.work.multiply(batch.subset(rest), moves)
+        return self.candidates(live)

@@ -1,0 +1,68 @@
+"""The prepared data, scratch and cache memory that the problems of one fit share."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from widemargin.compute.cache import Planner
+from widemargin.compute.product import Product
+from widemargin.compute.rounding import mass, rounding_of
+from widemargin.compute.rows import GIVEN, Frame, prepare
+from widemargin.compute.simd import aligned
+from widemargin.compute.smo import Moves
+from widemargin.core.arrays import Array, Matrix
+from widemargin.core.dual import Batch, Dual
+
+
+class Workspace:
+    """X, or its chosen rows, in one precision. `outputs` problems at most may share a segment."""
+
+    def __init__(
+        self,
+        X: Matrix,
+        frame: Frame,
+        dtype: Any,
+        threads: int,
+        cache_bytes: int = 0,
+        outputs: int = 1,
+        chosen: Array | None = None,
+    ) -> None:
+        self.frame = frame
+        self.rows, lengths = prepare(X, frame, dtype, threads, chosen)
+        self.longest = float(lengths.max())
+        self.rounding = rounding_of(frame, self.rows, lengths)
+        self.product = Product(frame.shape, self.rows, self.rows, threads, outputs)
+        self.seen = np.zeros(len(lengths), np.int64)
+        # The whole matrix, with padding, and as much again for the problems that it shrinks to.
+        ample = 2 * len(lengths) * (len(lengths) + (outputs + 1) * self.product.lanes)
+        affordable = (
+            0 if frame.shape.function == GIVEN else cache_bytes // self.product.dtype.itemsize
+        )
+        self.capacity = min(ample, affordable)
+
+    @cached_property
+    def store(self) -> Array:
+        return aligned((self.capacity,), self.product.dtype, np.empty)
+
+    @cached_property
+    def random(self) -> np.random.Generator:
+        return np.random.default_rng(0)
+
+    def multiply(self, targets: Batch, moves: Moves) -> Array:
+        """For each problem, K(its rows in `targets`, its moved rows) @ their amounts."""
+        planner = Planner(targets, self.product.lanes, self.seen, 0, 0)
+        out = np.zeros(len(targets.rows))
+        self.product(planner.layout, planner.plan(moves), out)
+        return out
+
+    def masses(self, dual: Dual) -> Array:
+        """For each problem, the factor on `rounding.error`."""
+        sized = np.abs(dual.variables.net()) * self.rounding.size[dual.batch.rows]
+        return mass(dual.batch.total(sized), dual.batch.total(sized * sized))
+
+
+def nonzero_moves(batch: Batch, amounts: Array) -> Moves:
+    """Moves from an amount for each slot."""
+    moved = amounts.nonzero()[0]
+    return Moves(moved.searchsorted(batch.bounds), batch.rows[moved], amounts[moved])

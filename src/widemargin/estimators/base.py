@@ -1,0 +1,201 @@
+"""What every kernel estimator shares: fitting, input checks and the fitted attributes."""
+
+import copy
+import warnings
+from contextlib import nullcontext
+from dataclasses import fields, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin.core.arrays import Array, Matrix
+from widemargin.core.certificate import Certificate
+from widemargin.core.errors import InputError
+from widemargin.core.formulation import FormulationName
+from widemargin.estimators.inputs import checked_rows
+from widemargin.model.kernel_model import KernelModel
+from widemargin.model.plain import dense
+from widemargin.model.predict import decision_values, predict
+from widemargin.model.verify import verify_model
+from widemargin.training.data import check_finite, check_weights
+from widemargin.training.settings import Settings, check_parameters
+
+_SETTINGS = {field.name for field in fields(Settings)}
+
+
+class KernelEstimator(BaseEstimator):
+    """The fitted state is `model_`. Every other fitted attribute but the input's shape comes from it."""
+
+    _formulation: ClassVar[FormulationName]
+    model_: KernelModel
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+    def _checked_y(self, y: Any, n_rows: int) -> Array | None:
+        return None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. If this raises, or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_rows, n_columns)
+            With `kernel="precomputed"`, the (n_rows, n_rows) kernel matrix.
+        y : array of shape (n_rows,)
+        sample_weight : array of shape (n_rows,), optional
+            A weight of k counts as k copies of the row.
+        """
+        # Prediction needs no solver, and so need not wait for Numba to load.
+        from widemargin.training.fit import fit_kernel_model
+
+        check_parameters(vars(self))
+        fitted = object.__new__(type(self))
+        vars(fitted).update(vars(self))
+        rows = fitted._training_rows(X)
+        targets = fitted._checked_y(y, rows.shape[0])
+        weight = check_weights(sample_weight, rows.shape[0])
+        previous = getattr(self, "model_", None) if self.warm_start else None
+        with self._progress():
+            fitted.model_, trouble = fit_kernel_model(
+                rows, targets, weight, self._settings(), previous
+            )
+        self.__dict__ = vars(fitted)
+        if trouble:
+            warnings.warn(trouble, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _settings(self) -> Settings:
+        chosen = {name: value for name, value in vars(self).items() if name in _SETTINGS}
+        if callable(self.kernel):
+            chosen["kernel"] = "precomputed"
+        if chosen.get("probability"):
+            chosen["seed"] = check_random_state(self.random_state).randint(2**31 - 1)
+        return Settings(self._formulation, **chosen)
+
+    def _progress(self) -> Any:
+        if not self.verbose:
+            return nullcontext()
+        from widemargin.present.progress import showing_progress
+
+        return showing_progress(type(self).__name__)
+
+    def _training_rows(self, X: Any) -> Matrix:
+        if not callable(self.kernel):
+            rows = checked_rows(self, X, reset=True)
+            self.shape_fit_ = rows.shape
+            return rows
+        # A kernel function may compare anything, such as strings, so X goes to it unchecked.
+        self._kernel_rows = copy.deepcopy(X)
+        self.shape_fit_ = X.shape if hasattr(X, "shape") else (len(X),)
+        return self._call_kernel(X)
+
+    def _call_kernel(self, X: Any) -> Array:
+        values = self.kernel(X, self._kernel_rows)
+        values = np.asarray(values.toarray() if sparse.issparse(values) else values, np.float64)
+        expected = X.shape[0] if hasattr(X, "shape") else len(X), self.shape_fit_[0]
+        if values.shape != expected:
+            raise InputError(
+                f"The kernel function returned the shape {values.shape}, but {expected} is needed."
+            )
+        check_finite(values, "kernel(X, X_train)")
+        return values
+
+    def _rows(self, X: Any) -> Matrix:
+        """Rows to predict, in the form that the model takes."""
+        if not hasattr(self, "model_"):
+            check_is_fitted(self)
+        return self._call_kernel(X) if callable(self.kernel) else checked_rows(self, X, reset=False)
+
+    def _values(self, X: Any) -> Array:
+        rows = self._rows(X)
+        return decision_values(self.model_, rows, self.n_jobs)
+
+    def predict(self, X: Any) -> Array:
+        """For each row of X: its class, its regression value, or +1 (inlier) or −1 (outlier)."""
+        rows = self._rows(X)
+        return predict(self.model_, rows, getattr(self, "break_ties", True), self.n_jobs)
+
+    @property
+    def certificate_(self) -> Certificate:
+        return self.model_.certificate
+
+    @property
+    def fit_status_(self) -> int:
+        return int(not self.model_.certificate.converged)
+
+    @property
+    def n_iter_(self) -> Any:
+        steps = self.model_.steps
+        return steps if self.model_.formulation.classifies else int(steps[0])
+
+    @property
+    def support_(self) -> Array:
+        return self.model_.support.astype(np.int32)
+
+    @property
+    def n_support_(self) -> Array:
+        return self.model_.support_counts.astype(np.int32)
+
+    @property
+    def support_vectors_(self) -> Matrix:
+        if callable(self.kernel):
+            return _safe_indexing(self._kernel_rows, self.model_.support)
+        return np.empty((0, 0)) if self.model_.kernel.name == "precomputed" else self.model_.vectors
+
+    def _signed(self, values: Matrix) -> Matrix:
+        """With over two classes, scikit-learn's functions are positive for a pair's first class."""
+        return -values if len(self.model_.support_counts) > 2 else values
+
+    @property
+    def dual_coef_(self) -> Matrix:
+        coef, vectors = self._signed(self.model_.coef.T), self.model_.vectors
+        return type(vectors)(coef) if sparse.issparse(vectors) else coef
+
+    @dual_coef_.setter
+    def dual_coef_(self, coef: Matrix) -> None:
+        self._edit(coef=self._signed(np.array(dense(coef), np.float64).T))
+
+    @property
+    def intercept_(self) -> Array:
+        return self._signed(self.model_.intercept)
+
+    @intercept_.setter
+    def intercept_(self, intercept: Any) -> None:
+        self._edit(intercept=self._signed(np.array(intercept, np.float64).reshape(-1)))
+
+    def _edit(self, **changes: Array) -> None:
+        """A model that was edited by hand predicts accordingly, and has no certificate."""
+        self.model_ = replace(
+            self.model_, certificate=Certificate(False, np.nan, np.nan), **changes
+        )
+
+    @property
+    def coef_(self) -> Matrix:
+        if self.model_.weights is None:
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        return self._signed(self.model_.weights).copy()
+
+
+def verify(model: KernelEstimator, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
+    """Recompute a fitted model's certificate in float64, with none of the solver's code.
+
+    X, y and `sample_weight` are what it was fitted on. On other data it is not `converged`.
+    This computes every row's kernel value with every support vector.
+    """
+    if not isinstance(model, KernelEstimator):
+        raise TypeError(f"verify takes a fitted widemargin estimator, not {type(model).__name__}.")
+    rows = model._rows(X)
+    weight = check_weights(sample_weight, rows.shape[0])
+    return verify_model(model.model_, rows, model._checked_y(y, rows.shape[0]), weight)

@@ -1,0 +1,76 @@
+"""Kernel values in plain float64 NumPy, for `verify` and for small predictions."""
+
+import numpy as np
+
+from widemargin.core.arrays import Array, Matrix
+from widemargin.core.kernel import Kernel
+
+# Entries in one block of kernel values: 8 MB.
+BLOCK_ENTRIES = 2**20
+# Past this γ(|x|² + |z|²), the rounding of |x|² + |z|² − 2x·z starts to show.
+_CANCELS_ABOVE = 1e3
+
+
+def dense(matrix: Matrix) -> Array:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def squared_lengths(X: Matrix) -> Array:
+    if isinstance(X, np.ndarray):
+        return np.einsum("ij,ij->i", X, X)
+    rows = np.arange(X.shape[0]).repeat(np.diff(X.indptr))
+    return np.bincount(rows, np.square(X.data), X.shape[0])
+
+
+class PlainKernel:
+    """Called on rows X, gives K(X, vectors). For a precomputed kernel, `vectors` is row numbers."""
+
+    def __init__(self, kernel: Kernel, vectors: Matrix) -> None:
+        self.kernel, self.vectors, self.centred, self.centre = kernel, vectors, vectors, None
+        if kernel.name == "rbf":
+            if isinstance(vectors, np.ndarray) and len(vectors):
+                self.centre = vectors.mean(axis=0)
+                self.centred = vectors - self.centre
+            self.lengths = squared_lengths(self.centred)
+            self.longest = self.lengths.max(initial=0.0)
+
+    def __call__(self, X: Matrix) -> Array:
+        kernel = self.kernel
+        if kernel.name == "precomputed":
+            return X[:, self.vectors]
+        X = X.astype(np.float64, copy=False)
+        if isinstance(self.vectors, np.ndarray):
+            X = dense(X)
+        if kernel.name == "rbf":
+            distances = self._squared_distances(X)
+            distances *= -kernel.gamma
+            return np.exp(distances, out=distances)
+        dots = self._dots(X)
+        if kernel.name == "linear":
+            return dots
+        dots = kernel.gamma * dots + kernel.coef0
+        return dots**kernel.degree if kernel.name == "poly" else np.tanh(dots)
+
+    def _dots(self, X: Matrix) -> Array:
+        if isinstance(self.centred, np.ndarray):
+            return X @ self.centred.T
+        fits = X.shape[0] * X.shape[1] <= 4 * BLOCK_ENTRIES
+        return dense(self.centred @ (dense(X) if fits else X).T).T
+
+    def _squared_distances(self, X: Matrix) -> Array:
+        centred = X if self.centre is None else X - self.centre
+        own = squared_lengths(centred)
+        distances = self._dots(centred)
+        distances *= -2.0
+        distances += self.lengths
+        distances += own[:, None]
+        if self.kernel.gamma * (own.max() + self.longest) > _CANCELS_ABOVE:
+            # Rows that are close to each other but far from the centre are subtracted instead.
+            rows, columns = np.nonzero(~(distances > 1e-2 * (own[:, None] + self.lengths)))
+            entries = self.vectors.size / max(self.vectors.shape[0], 1)
+            step = 1 + int(BLOCK_ENTRIES / (entries + 1))
+            X = X if isinstance(self.vectors, np.ndarray) else type(self.vectors)(X)
+            for first in range(0, len(rows), step):
+                i, j = rows[first : first + step], columns[first : first + step]
+                distances[i, j] = squared_lengths(X[i] - self.vectors[j])
+        return distances

@@ -1,0 +1,131 @@
+"""Decision values and predictions. Small jobs use plain NumPy, and large ones the compiled product."""
+
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from widemargin.compute.budgets import thread_count
+from widemargin.core.arrays import Array, Matrix
+from widemargin.model.kernel_model import KernelModel
+from widemargin.model.pairs import class_scores, pairs_of_class, votes
+from widemargin.model.probability import class_probabilities
+
+if TYPE_CHECKING:
+    from widemargin.compute.expansion import Expansion
+
+# The compiled product pads its rows to a whole vector, and takes 0.1 ms to set up.
+_COMPILED_FROM_ROWS, _COMPILED_FROM_VALUES = 8, 2e4
+# Loading Numba takes as long as NumPy does for this many kernel values.
+_LOAD_FROM_VALUES = 3e7
+# Entries of input and output that the compiled product takes at a time.
+_CHUNK_ENTRIES = 2**22
+
+_expansions: "WeakKeyDictionary[KernelModel, dict[Any, Expansion]]" = WeakKeyDictionary()
+
+
+def decision_values(model: KernelModel, X: Matrix, n_jobs: int | None = None) -> Array:
+    """(n_rows, n_functions), in float64."""
+    return map_values(model, X, n_jobs, lambda values: values)
+
+
+def probabilities(model: KernelModel, X: Matrix, n_jobs: int | None = None) -> Array:
+    """(n_rows, n_classes), from a calibrated model."""
+    calibration, n_classes = model.calibration, len(model.support_counts)
+    assert calibration is not None
+    return map_values(model, X, n_jobs, lambda f: class_probabilities(f, calibration, n_classes))
+
+
+def predict(
+    model: KernelModel, X: Matrix, break_ties: bool = True, n_jobs: int | None = None
+) -> Array:
+    """Labels, regression values, or +1 for an inlier and −1 for an outlier."""
+    if model.formulation.regresses:
+        return decision_values(model, X, n_jobs)[:, 0]
+    if model.classes is None:
+        return 2 * _winners(model, X, break_ties, n_jobs) - 1
+    if model.calibration is not None:
+        return model.classes[probabilities(model, X, n_jobs).argmax(axis=1)]
+    return model.classes[_winners(model, X, break_ties, n_jobs)]
+
+
+def map_values(
+    model: KernelModel, X: Matrix, n_jobs: int | None, finish: Callable[[Array], Array]
+) -> Array:
+    """Apply `finish` to the decision values a run of rows at a time, and join the results."""
+    if _worth_compiling(model, X):
+        threads = thread_count(n_jobs)
+        expansion = _expansion(model, np.float64, threads)
+        if not expansion.cancels:
+            parts = (expansion(part, threads)[0] + model.intercept for part in _chunks(model, X))
+            return np.concatenate([finish(values) for values in parts])
+    blocks = model.blocks(X.shape[0])
+    if len(blocks) == 1:
+        return finish(model.values(X))
+    return np.concatenate([finish(model.values(X[block])) for block in blocks])
+
+
+def _winners(model: KernelModel, X: Matrix, break_ties: bool, n_jobs: int | None) -> Array:
+    """A label needs only signs. They come from float32 wherever its error cannot change them."""
+    n_classes = len(model.support_counts)
+
+    def choose(values: Array) -> Array:
+        if n_classes <= 2:
+            return (values[:, 0] >= 0).astype(np.int64)
+        return (class_scores if break_ties else votes)(values, n_classes).argmax(axis=1)
+
+    if not _worth_compiling(model, X):
+        return map_values(model, X, n_jobs, choose)
+    threads, results = thread_count(n_jobs), []
+    rough = _expansion(model, np.float32, threads)
+    for part in _chunks(model, X):
+        values, error = rough(part, threads)
+        values += model.intercept
+        with np.errstate(invalid="ignore", over="ignore"):
+            sure = (np.abs(values) > error[:, None] * rough.masses) & np.isfinite(values)
+        if n_classes <= 2:
+            winners, doubtful = choose(values), ~sure[:, 0]
+        else:
+            wins = votes(values, n_classes)
+            winners = wins.argmax(axis=1)
+            # A class that wins all its pairs cannot be tied, and only those pairs matter.
+            own = pairs_of_class(n_classes)[winners]
+            doubtful = ~np.take_along_axis(sure, own, 1).all(axis=1) | (
+                wins.max(axis=1) < n_classes - 1
+            )
+        if doubtful.any():
+            winners[doubtful] = map_values(model, part[doubtful], n_jobs, choose)
+        results.append(winners)
+    return np.concatenate(results)
+
+
+def _worth_compiling(model: KernelModel, X: Matrix) -> bool:
+    if X.shape[0] < _COMPILED_FROM_ROWS or model.kernel.name in ("linear", "precomputed"):
+        return False
+    loaded = "widemargin.compute.product" in sys.modules
+    return X.shape[0] * len(model.support) >= (
+        _COMPILED_FROM_VALUES if loaded else _LOAD_FROM_VALUES
+    )
+
+
+def _expansion(model: KernelModel, dtype: Any, threads: int) -> "Expansion":
+    from widemargin.compute.expansion import Expansion
+
+    ready = _expansions.setdefault(model, {})
+    if dtype not in ready:
+        ready[dtype] = Expansion(
+            model.kernel, model.vectors, model.coef, model.functions, dtype, threads
+        )
+    return ready[dtype]
+
+
+def _chunks(model: KernelModel, X: Matrix) -> Iterator[Matrix]:
+    # Sparse rows become dense where the support vectors are.
+    entries = max(X.size // X.shape[0], model.vectors.size // len(model.support))
+    step = 64 + _CHUNK_ENTRIES // (entries + len(model.intercept))
+    if step >= X.shape[0]:
+        yield X
+    else:
+        yield from (X[first : first + step] for first in range(0, X.shape[0], step))

@@ -1,0 +1,74 @@
+"""The one loop: it advances a batch of dual problems, a working set at a time.
+
+A round solves each problem's working set with the other variables fixed, and updates the scores
+for the coefficients that moved. When a problem can be narrowed to far fewer rows, the loop calls
+itself on those, and applies only their net change to the rest. It narrows in two ways:
+
+- *shrinking* keeps the rows that can still violate, and solves them to the end;
+- a *shortlist* keeps the likeliest few thousand, and solves them part of the way.
+
+A problem that wants to narrow waits for the others in its batch, so that they narrow together.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from widemargin.compute.cpu import CpuState
+from widemargin.core.arrays import Array
+from widemargin.core.dual import Extremes
+from widemargin.solvers.progress import Run
+
+# A working set is solved until its violation is this share of what it was.
+_BLOCK_SHARE = 0.1
+# A whole problem in one block goes further: about as far as a float32 ascent can be trusted.
+_WHOLE_SHARE = 1e-4
+# Steps for each variable of a working set, in one round. A round then takes milliseconds.
+_BLOCK_STEPS, _WHOLE_STEPS = 10, 100
+# Shrink when under this share of the rows can still violate.
+_SHRINK_BELOW = 0.4
+# A shortlist has this share of the rows, and at least this many. It must halve the problem.
+_SHORTLIST_SHARE, _SHORTLIST_ROWS = 0.25, 4096
+_SHORTLIST_GOAL = 0.2
+# An inner problem aims a little lower, or the outer one would often just miss its goal.
+_OVERSHOOT = 0.9
+
+
+def decompose(
+    state: CpuState,
+    goal: Callable[[Extremes], Array],
+    steps: Array,
+    limits: Array,
+    run: Run,
+    narrowing: bool = True,
+) -> Extremes:
+    """Go on until each problem's violation is under its goal, or its `steps` reach its limit."""
+    sizes = state.dual.batch.sizes
+    share = np.where(state.whole, _WHOLE_SHARE, _BLOCK_SHARE)
+    most_steps = np.where(state.whole, _WHOLE_STEPS, _BLOCK_STEPS) * state.capacity
+    shortlists = np.maximum(sizes * _SHORTLIST_SHARE, _SHORTLIST_ROWS).astype(np.int64)
+    may_narrow = ~state.whole & narrowing
+    shrink_below = may_narrow * _SHRINK_BELOW * sizes
+    may_shortlist = may_narrow & (2 * shortlists < sizes) & (not state.cached)
+    extremes = state.candidates(sizes > 0)
+    while True:
+        violation, goals = extremes.violation(), goal(extremes)
+        live = (violation > goals) & (steps < limits)
+        if not live.any() or run.out_of_time:
+            return extremes
+        shrinks = state.found.active_counts < shrink_below
+        wide = live & ~(shrinks | may_shortlist)
+        if wide.any():
+            block_goals = np.maximum(_OVERSHOOT * goals, share * violation)
+            moves = state.solve_block(
+                wide, block_goals, np.minimum(limits - steps, most_steps), steps
+            )
+            extremes = state.apply(moves, wide)
+            run.count_round(violation)
+            continue
+        inner = state.restrict(live, np.where(shrinks, sizes, shortlists))
+        inner_goals = np.maximum(_OVERSHOOT * goals, ~shrinks * _SHORTLIST_GOAL * violation)
+        # A shortlist that is mostly free variables is no smaller, and must not be narrowed again.
+        smaller = inner.dual.batch.sizes.max() < _OVERSHOOT * sizes.max()
+        decompose(inner, lambda _, fixed=inner_goals: fixed, steps, limits, run, smaller)  # type: ignore[misc]
+        extremes = state.rejoin(inner, live)

@@ -1,0 +1,92 @@
+"""What all the problems of one fit share: the data, the formulation, the limits and the clock."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from widemargin.compute.rows import Frame, careful_frame, choose_frame
+from widemargin.compute.smo import Moves
+from widemargin.compute.workspace import Workspace
+from widemargin.core.arrays import Array, Matrix
+from widemargin.core.dual import Batch, Dual
+from widemargin.core.errors import InputError
+from widemargin.core.formulation import Formulation
+from widemargin.core.kernel import Kernel
+from widemargin.solvers.progress import Run
+
+# For smaller problems, float64 costs less than checking float32's answer would.
+_FLOAT32_FROM_SLOTS = 256
+# Float32 is tried if one coefficient at its bound causes less error than this many tolerances.
+_FLOAT32_ERROR = 30
+# Kernel values whose products and quotients stay well inside the range of a float32, or a float64.
+_FLOAT32_RANGE, _FLOAT64_RANGE = 1e12, 1e140
+
+
+@dataclass(eq=False)
+class Setup:
+    """`most_shared` is the most problems of one batch that share a segment."""
+
+    X: Matrix
+    kernel: Kernel
+    form: Formulation
+    tol: float
+    threads: int
+    cache_bytes: int
+    max_steps: int
+    shrinking: bool
+    most_shared: int
+    run: Run
+    _current: Workspace | None = None
+
+    @cached_property
+    def frame(self) -> Frame:
+        return choose_frame(self.X, self.kernel, self.form.name != "one_class")
+
+    def workspace(self, dtype: Any) -> Workspace:
+        """All the rows in one precision. Only one is kept, so that one cache budget is in use."""
+        if self._current is None or self._current.product.dtype != dtype:
+            self._current = None
+            self._current = self._prepare(dtype, self.cache_bytes, None)
+        return self._current
+
+    def _prepare(self, dtype: Any, cache_bytes: int, chosen: Array | None) -> Workspace:
+        options = dtype, self.threads, cache_bytes, self.most_shared, chosen
+        work = Workspace(self.X, self.frame, *options)
+        if dtype == np.float64:
+            careful = careful_frame(self.X, self.frame, work.longest)
+            work = work if careful is self.frame else Workspace(self.X, careful, *options)
+            if not work.rounding.size.max() ** 2 < _FLOAT64_RANGE:
+                raise InputError(
+                    f"The {self.kernel.name} kernel's values overflow on this data. "
+                    "Scale the columns, or lower gamma or degree."
+                )
+        return work
+
+    def first_workspace(self, dual: Dual) -> Workspace:
+        """Float32, unless its rounding would plainly swamp the tolerance."""
+        if dual.batch.sizes.max() >= _FLOAT32_FROM_SLOTS and self.kernel.name != "precomputed":
+            error, size = self.workspace(np.float32).rounding
+            reach = max(dual.variables.upper.max(), -dual.variables.lower.min())
+            in_range = (
+                _FLOAT32_RANGE**-0.5 < size.max() < _FLOAT32_RANGE**0.5
+                and error.max() < 1e-2 * size.max()
+            )
+            if in_range and error.mean() * size.mean() * reach < _FLOAT32_ERROR * self.tol:
+                return self.workspace(np.float32)
+        return self.workspace(np.float64)
+
+    def largest_useful_coefficient(self) -> float:
+        """With a coefficient this large, rounding in float64 would swamp the tolerance."""
+        size = float(self.workspace(np.float64).rounding.size.mean()) or 1.0
+        return self.tol / (float(np.finfo(float).eps) * size**2)
+
+    def exact_scores(self, targets: Batch, moves: Moves) -> tuple[Array, Array]:
+        """Scores in float64, preparing only the rows involved. Also each one's error for unit mass."""
+        used = np.zeros(self.X.shape[0], np.bool_)
+        used[targets.rows] = used[moves.rows] = True
+        work, renumbered = self._prepare(np.float64, 0, used.nonzero()[0]), used.cumsum() - 1
+        rows = renumbered[targets.rows]
+        moves = moves._replace(rows=renumbered[moves.rows])
+        return work.multiply(Batch.of_rows(rows, targets.bounds), moves), work.rounding.error[rows]

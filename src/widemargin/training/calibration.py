@@ -1,0 +1,4 @@
+FOLDS = 5
+
+
+class Calibrator: ...

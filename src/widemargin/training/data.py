@@ -1,0 +1,167 @@
+"""Checking training data, and deriving what depends on it: classes, weights, gamma and `tol`.
+
+Throughout, a row of weight k counts as k copies of it, and a row of weight 0 as absent.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from widemargin.core.arrays import Array, Matrix
+from widemargin.core.dual import bounds_of
+from widemargin.core.errors import InputError
+from widemargin.core.kernel import Kernel
+from widemargin.training.settings import Settings
+
+# Entries taken at a time, so that temporary arrays stay in the processor's cache.
+_BLOCK_ENTRIES = 2**16
+
+
+def check_finite(values: Matrix, name: str) -> None:
+    """Raise an error that gives the place of the first NaN or infinity."""
+    entries = values if isinstance(values, np.ndarray) else values.data
+    # One pass and no temporary. The sum is finite unless an entry is not, or the sum overflows.
+    with np.errstate(over="ignore", invalid="ignore"):
+        if math.isfinite(entries.sum()):
+            return
+    bad = np.argwhere(~np.isfinite(entries))
+    if len(bad):
+        value, place = entries[tuple(bad[0])], bad[0]
+        if entries is not values:
+            place = values.indptr.searchsorted(place[0], "right") - 1, values.indices[place[0]]
+        where = ", ".join(
+            f"{axis} {index}" for axis, index in zip(("row", "column"), place, strict=False)
+        )
+        what = "NaN" if np.isnan(value) else "infinity"
+        raise InputError(
+            f"Input {name} contains {what} at {where} (counting from 0). Fill in or drop that row."
+        )
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Array:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weight = np.array(sample_weight, np.float64)
+    if weight.ndim == 0:
+        weight = np.full(n_rows, weight)
+    if weight.shape != (n_rows,):
+        raise InputError(f"sample_weight has the shape {weight.shape}, but X has {n_rows} rows.")
+    check_finite(weight, "sample_weight")
+    if weight.min() < 0:
+        raise InputError(f"sample_weight is negative at row {weight.argmin()} (counting from 0).")
+    if not weight.any():
+        raise InputError("Every sample weight is zero, so there are no rows to train on.")
+    return weight
+
+
+class Classes(NamedTuple):
+    """The rows that have weight, grouped by class. A model with no classes has one group."""
+
+    labels: Array | None
+    class_weight: Array | None
+    rows: Array
+    bounds: Array
+    # For each row of X, its weight times its class's.
+    weight: Array
+
+
+def single_group(weight: Array) -> Classes:
+    rows = weight.nonzero()[0]
+    return Classes(None, None, rows, np.array([0, len(rows)]), weight)
+
+
+def group_by_class(
+    y: Array, weight: Array, class_weight: Mapping[Any, float] | str | None
+) -> Classes:
+    rows = weight.nonzero()[0]
+    rows = rows[y[rows].argsort(kind="stable")]
+    ordered = y[rows]
+    starts = np.append(True, ordered[1:] != ordered[:-1]).nonzero()[0]
+    labels, counts = ordered[starts], np.diff(starts, append=len(rows))
+    factors = np.ones(len(labels))
+    if isinstance(class_weight, str):
+        factors = weight.sum() / (len(labels) * np.add.reduceat(weight[rows], starts))
+    elif class_weight is not None:
+        factors = _named_weights(labels.tolist(), class_weight, y)
+    if class_weight is not None:
+        weight = weight.copy()
+        weight[rows] *= factors.repeat(counts)
+        kept = factors > 0
+        rows, labels, factors, counts = (
+            rows[kept.repeat(counts)],
+            labels[kept],
+            factors[kept],
+            counts[kept],
+        )
+    if len(labels) < 2:
+        found = f"1 class, {labels.tolist()[0]!r}" if len(labels) else "no class"
+        among = "" if len(rows) == len(y) else " with a weight above zero"
+        raise InputError(f"A classifier needs at least two classes, but y has {found}{among}.")
+    return Classes(labels, factors, rows, bounds_of(counts), weight)
+
+
+def _named_weights(labels: list[Any], class_weight: Mapping[Any, float], y: Array) -> Array:
+    # A fold may lack a class that the dict names, but then every class that it has is named too.
+    if any(label not in class_weight for label in labels):
+        present = set(y.tolist())
+        for label in class_weight:
+            if label not in present:
+                raise InputError(
+                    f"class_weight names {label!r}, which is not among the classes {labels}."
+                )
+    factors = np.array([class_weight.get(label, 1.0) for label in labels], np.float64)
+    for label, factor in zip(labels, factors, strict=True):
+        if not 0 <= factor < math.inf:
+            raise InputError(
+                f"class_weight for {label!r} is {factor}, but must be finite and not negative."
+            )
+    return factors
+
+
+def resolve_kernel(settings: Settings, X: Matrix, weight: Array) -> Kernel:
+    gamma = settings.gamma
+    if settings.kernel in ("linear", "precomputed"):
+        gamma = 1.0 if isinstance(gamma, str) else gamma
+    elif gamma == "auto":
+        gamma = 1 / X.shape[1]
+    elif gamma == "scale":
+        variance = _variance(X, weight)
+        gamma = 1 / (X.shape[1] * variance) if variance else 1.0
+        if not 0 < gamma < math.inf:
+            raise InputError(
+                "The variance of X overflows or underflows, so gamma='scale' has no value. Scale the columns."
+            )
+    return Kernel(settings.kernel, float(gamma), int(settings.degree), float(settings.coef0))
+
+
+def tolerance(settings: Settings, y: Array | None, weight: Array) -> float:
+    """`tol`, shrunk where the decision values are small, or a useless start would pass it."""
+    if settings.formulation == "one_class":
+        return settings.tol * min(1.0, settings.nu * float(weight.sum()))
+    if settings.form.regresses and y is not None:
+        return settings.tol * min(1.0, math.sqrt(_variance(y[:, None], weight)) or 1.0)
+    return settings.tol
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _variance(X: Matrix, weight: Array) -> float:
+    """Of all the entries. They are shifted first, or a large offset would cancel."""
+    count = weight.sum() * X.shape[1]
+    if not isinstance(X, np.ndarray):
+        weights, values = weight.repeat(np.diff(X.indptr)), X.data.astype(np.float64)
+        mean = np.einsum("i,i->", weights, values) / count
+        values -= mean
+        zeros = (weight * (X.shape[1] - np.diff(X.indptr))).sum()
+        return float((np.einsum("i,i,i->", weights, values, values) + zeros * mean**2) / count)
+    rows = weight.nonzero()[0]
+    X, weight = (X, weight) if len(rows) == len(X) else (X[rows], weight[rows])
+    sample = X[:: 1 + len(X) // 64]
+    shift = np.float64(sample[0, 0]) + np.subtract(sample, sample[0, 0], dtype=np.float64).mean()
+    step, first_moment, second_moment = 1 + _BLOCK_ENTRIES // X.shape[1], 0.0, 0.0
+    for first in range(0, len(X), step):
+        block, weights = X[first : first + step] - shift, weight[first : first + step]
+        first_moment += (weights * np.einsum("ij->i", block)).sum()
+        second_moment += (weights * np.einsum("ij,ij->i", block, block)).sum()
+    return float(max(second_moment / count - (first_moment / count) ** 2, 0.0))

@@ -1,0 +1,159 @@
+"""Fitting a kernel model: from checked data to problems, and from their solutions to a model."""
+
+import math
+import sys
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from widemargin.compute.budgets import cache_bytes, thread_count
+from widemargin.core.arrays import Array, Matrix
+from widemargin.core.builders import build, move_start
+from widemargin.core.dual import Batch
+from widemargin.core.errors import InputError
+from widemargin.model.kernel_model import KernelModel
+from widemargin.model.pairs import class_pairs
+from widemargin.model.verify import verify_model
+from widemargin.solvers.kernel_solver import Solution, solve
+from widemargin.solvers.progress import Run
+from widemargin.solvers.setup import Setup
+from widemargin.training.assembly import Part, assemble
+from widemargin.training.calibration import FOLDS, Calibrator
+from widemargin.training.data import (
+    Classes,
+    group_by_class,
+    resolve_kernel,
+    single_group,
+    tolerance,
+)
+from widemargin.training.outcome import check_nu, explain_failure, refuse_collapse
+from widemargin.training.settings import Settings
+
+# Class pairs are solved together up to these totals: about 40 MB of variables.
+_BATCH_SLOTS, _BATCH_PROBLEMS = 300_000, 1024
+
+
+class Fit(NamedTuple):
+    """`trouble` says why the model did not converge and what to try, or is None."""
+
+    model: KernelModel
+    trouble: str | None
+
+
+def fit_kernel_model(
+    X: Matrix,
+    y: Array | None,
+    weight: Array,
+    settings: Settings,
+    previous: KernelModel | None = None,
+) -> Fit:
+    """X is finite, and is a float array or canonical CSR. `previous` is a model to start from."""
+    form, tol = settings.form, tolerance(settings, y, weight)
+    run = Run(tol, settings.max_time)
+    if form.classifies and y is not None:
+        classes = group_by_class(y, weight, settings.class_weight)
+        parts = class_pairs(len(classes.bounds) - 1)
+        check_nu(form, classes)
+    else:
+        classes, parts = single_group(weight), np.zeros((1, 1), np.int64)
+    copies = FOLDS if settings.probability else 1
+    setup = Setup(
+        _solver_rows(X, settings),
+        resolve_kernel(settings, X, weight),
+        form,
+        tol,
+        thread_count(settings.n_jobs),
+        cache_bytes(settings.cache_size),
+        sys.maxsize if settings.max_iter < 0 else int(settings.max_iter),
+        bool(settings.shrinking),
+        copies * max(1, len(classes.bounds) - 2),
+        run,
+    )
+    calibrator = Calibrator(setup, classes, settings.seed) if settings.probability else None
+    found = []
+    for span in _batches(np.diff(classes.bounds)[parts].sum(axis=1), copies):
+        batch = Batch.of_segments(classes.rows, classes.bounds, parts[span])
+        solution = _solve_batch(setup, batch, span, y, classes, previous)
+        sigmoids = calibrator.fit(batch, solution) if calibrator else None
+        found.append(Part.of(batch, solution, sigmoids))
+    model = assemble(X, setup, classes, found)
+    stopped = run.out_of_time
+    # The solver's certificate allows for the worst rounding, and knows nothing of w's.
+    if not stopped and (not model.certificate.converged or model.weights is not None):
+        model = replace(model, certificate=verify_model(model, X, y, weight))
+    return Fit(model, explain_failure(model, settings, stopped))
+
+
+def _solver_rows(X: Matrix, settings: Settings) -> Matrix:
+    if settings.kernel == "precomputed":
+        if X.shape[0] != X.shape[1]:
+            raise InputError(
+                f"A precomputed kernel must be a square matrix, but X is {X.shape[0]} × {X.shape[1]}."
+            )
+        # The solver reads K(·, z) from row z.
+        step = 256
+        symmetric = all(
+            np.array_equal(X[i : i + step, j : j + step], X[j : j + step, i : i + step].T)
+            for i in range(0, len(X), step)
+            for j in range(i, len(X), step)
+        )
+        return np.require(X if symmetric else X.T, np.float64, "CW")
+    return np.ascontiguousarray(X) if isinstance(X, np.ndarray) else X
+
+
+def _batches(sizes: Array, copies: int) -> list[slice]:
+    """Runs of problems that are small enough to solve together."""
+    spans, first, slots = [], 0, 0
+    for p, size in enumerate(sizes.tolist()):
+        if p > first and (slots + size > _BATCH_SLOTS or (p - first) * copies >= _BATCH_PROBLEMS):
+            spans.append(slice(first, p))
+            first, slots = p, 0
+        slots += size
+    return [*spans, slice(first, len(sizes))]
+
+
+def _solve_batch(
+    setup: Setup,
+    batch: Batch,
+    span: slice,
+    y: Array | None,
+    classes: Classes,
+    previous: KernelModel | None,
+) -> Solution:
+    form = setup.form
+    if form.classifies:
+        targets = batch.sides()
+    else:
+        targets = y[batch.rows] if y is not None and form.regresses else np.zeros(len(batch.rows))
+    if form.regresses and math.inf == form.C:
+        # A coefficient that reaches this stand-in shows that no function fits in the tube.
+        form = replace(form, C=setup.largest_useful_coefficient())
+    weight = classes.weight[batch.rows]
+    dual = build(form, batch, targets, weight)
+    if previous is not None and _is_like(previous, setup, classes):
+        move_start(dual, _previous_coefficients(previous, setup, batch, span))
+    solution = solve(setup, dual)
+    refuse_collapse(setup.form, classes, batch, solution, np.abs(solution.beta) >= form.C * weight)
+    return solution
+
+
+def _is_like(previous: KernelModel, setup: Setup, classes: Classes) -> bool:
+    same_classes = np.array_equal(np.asarray(previous.classes), np.asarray(classes.labels))
+    return same_classes and previous.formulation.name == setup.form.name
+
+
+def _previous_coefficients(previous: KernelModel, setup: Setup, batch: Batch, span: slice) -> Array:
+    """Each slot's β in the previous model, by row number. A poor guess only costs time."""
+    old, new = previous.formulation, setup.form
+    guess, coef = np.zeros(len(batch.rows)), previous.coef * previous.scale[previous.functions]
+    if math.isfinite(old.C) and math.isfinite(new.C):
+        # Coefficients at their bound mostly stay there. With none there, C changes nothing.
+        coef = coef * (new.C / old.C if np.abs(coef).max(initial=0) >= min(old.C, new.C) else 1.0)
+    known = previous.support < setup.X.shape[0]
+    for p, slots in enumerate(batch.spans, span.start):
+        vectors, columns = np.nonzero((previous.functions == p) & known[:, None])
+        by_row = np.zeros(setup.X.shape[0])
+        by_row[previous.support[vectors]] = coef[vectors, columns]
+        guess[slots] = by_row[batch.rows[slots]]
+    return guess

@@ -1,0 +1,123 @@
+"""What a user asks of a kernel fit, and the checks on it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, get_args
+
+import numpy as np
+
+from widemargin.core.errors import InputError
+from widemargin.core.formulation import Formulation, FormulationName
+from widemargin.core.kernel import KernelName
+
+_KERNELS = get_args(KernelName)
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (float, int) or isinstance(value, Real)
+
+
+def _is_whole(value: Any) -> bool:
+    return type(value) is int or isinstance(value, Integral)
+
+
+def _is_one_of(value: Any, *names: str) -> bool:
+    return isinstance(value, str) and value in names
+
+
+def _positive(value: Any) -> bool:
+    return _is_number(value) and 0 < value < math.inf
+
+
+def _not_negative(value: Any) -> bool:
+    return _is_number(value) and 0 <= value < math.inf
+
+
+_FLAG = (
+    (lambda x: isinstance(x, bool | np.bool_) or (_is_whole(x) and x in (0, 1))),
+    "True or False",
+)
+_RULES = {
+    "C": (lambda x: _is_number(x) and x > 0, "a positive number, or inf for a hard margin"),
+    "nu": (lambda x: _is_number(x) and 0 < x <= 1, "a number above 0 and at most 1"),
+    "epsilon": (_not_negative, "a number that is not negative"),
+    "kernel": (
+        lambda x: _is_one_of(x, *_KERNELS) or callable(x),
+        f"one of {_KERNELS}, or a function",
+    ),
+    "degree": (lambda x: _is_whole(x) and 0 <= x <= 1000, "a whole number from 0 to 1000"),
+    "gamma": (
+        lambda x: _is_one_of(x, "scale", "auto") or _not_negative(x),
+        "'scale', 'auto' or a number that is not negative",
+    ),
+    "coef0": (lambda x: _is_number(x) and math.isfinite(x), "a finite number"),
+    "tol": (_positive, "a positive number"),
+    "cache_size": (
+        lambda x: x is None or (_is_number(x) and x > 0),
+        "None or a positive number of MB",
+    ),
+    "class_weight": (
+        lambda x: x is None or _is_one_of(x, "balanced") or isinstance(x, Mapping),
+        "None, 'balanced' or a dict",
+    ),
+    "max_iter": (lambda x: _is_whole(x) and x >= -1, "a whole number of steps, or -1 for no limit"),
+    "max_time": (
+        lambda x: x is None or (_is_number(x) and x > 0),
+        "None or a positive number of seconds",
+    ),
+    "n_jobs": (
+        lambda x: x is None or (_is_whole(x) and x != 0),
+        "None, or a whole number other than 0",
+    ),
+    "verbose": (
+        lambda x: isinstance(x, np.bool_) or (_is_whole(x) and x >= 0),
+        "True, False or a whole number",
+    ),
+    "decision_function_shape": (lambda x: _is_one_of(x, "ovr", "ovo"), "'ovr' or 'ovo'"),
+    "device": (lambda x: _is_one_of(x, "cpu"), "'cpu'"),
+    **dict.fromkeys(("shrinking", "probability", "break_ties", "warm_start"), _FLAG),
+}
+
+
+def check_parameters(parameters: Mapping[str, Any]) -> None:
+    """Raise an error that names the first parameter with a bad value. Other names are ignored."""
+    for name, (allowed, description) in _RULES.items():
+        if name in parameters and not allowed(parameters[name]):
+            raise InputError(
+                f"The {name!r} parameter must be {description}. Got {parameters[name]!r}."
+            )
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The names and meanings are the estimators'. `seed` shuffles the calibration folds."""
+
+    formulation: FormulationName = "c_svc"
+    C: float = 1.0
+    nu: float = 0.5
+    epsilon: float = 0.1
+    kernel: KernelName = "rbf"
+    degree: int = 3
+    gamma: float | str = "scale"
+    coef0: float = 0.0
+    tol: float = 1e-3
+    class_weight: Mapping[Any, float] | str | None = None
+    probability: bool = False
+    seed: int = 0
+    shrinking: bool = True
+    cache_size: float | None = None
+    max_iter: int = -1
+    max_time: float | None = None
+    n_jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.formulation == "nu_svr" and math.inf == self.C:
+            raise InputError(
+                "The 'C' parameter of NuSVR must be finite, because its dual fixes Σα = Cνn."
+            )
+
+    @property
+    def form(self) -> Formulation:
+        return Formulation(self.formulation, float(self.C), float(self.nu), float(self.epsilon))

@@ -1,0 +1,134 @@
+"""The bytes of a model file: a version line, a line of JSON, raw arrays and a checksum.
+
+Reading builds only numbers, text, arrays and the plain records that the caller lists.
+"""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.core.errors import InputError
+from widemargin.files.output import writing_whole
+
+VERSION = 1
+
+_FIRST_LINE = re.compile(rb"widemargin model (\d{1,9})\r?\n")
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+_NUMBER_TYPE = re.compile(r"[<|][biuf][1248]")
+
+
+def write_container(path: str | Path, content: Any) -> None:
+    blocks: list[bytes] = []
+    header = json.dumps(_encode(content, blocks), allow_nan=False)
+    checksum = hashlib.sha256()
+    with writing_whole(path) as stream:
+        for block in (f"widemargin model {VERSION}\n{header}\n".encode(), *blocks):
+            checksum.update(block)
+            stream.write(block)
+        stream.write(checksum.digest())
+
+
+def read_container(path: str | Path, records: Mapping[str, type]) -> Any:
+    header, arrays = _read_checked(path)
+    try:
+        return _Decoder(arrays, records).decode(json.loads(header))
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
+        raise InputError(f"{path} is not a valid model: {error!r:.200}.") from error
+
+
+def _read_checked(path: str | Path) -> tuple[bytes, bytes]:
+    try:
+        with Path(path).open("rb") as stream:
+            first = _FIRST_LINE.fullmatch(stream.readline(40))
+            if first is None:
+                raise InputError(f"{path} is not a widemargin model file.")
+            if int(first[1]) != VERSION:
+                raise InputError(
+                    f"{path} is in model format {int(first[1])}, but this widemargin reads "
+                    f"format {VERSION}. Upgrade widemargin."
+                )
+            header, rest = stream.readline(), stream.read()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}.") from error
+    arrays, checksum = rest[:-_CHECKSUM_BYTES], hashlib.sha256(first[0] + header)
+    checksum.update(arrays)
+    if checksum.digest() != rest[-_CHECKSUM_BYTES:]:
+        raise InputError(
+            f"{path} has been cut short or altered: its checksum is wrong. "
+            "Copy it again as a binary file, or fit the model again."
+        )
+    return header, arrays
+
+
+def _encode(value: Any, blocks: list[bytes]) -> Any:
+    """Plain JSON. An object has one key, which names a type. Numeric arrays go to `blocks`."""
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        value = value.item()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else {"float": str(value)}
+    if value is None or isinstance(value, int | str):
+        return value
+    if isinstance(value, list | tuple):
+        return [_encode(item, blocks) for item in value]
+    if isinstance(value, dict):
+        return {"dict": _encode(list(value.items()), blocks)}
+    if is_dataclass(value):
+        parts = {f.name: _encode(getattr(value, f.name), blocks) for f in fields(value)}
+        return {type(value).__name__: parts}
+    if sparse.issparse(value):
+        value = value.tocsr()
+        return {"csr": _encode([value.shape, value.data, value.indices, value.indptr], blocks)}
+    if isinstance(value, np.ndarray):
+        dtype = value.dtype.newbyteorder("<")
+        if _NUMBER_TYPE.fullmatch(dtype.str):
+            blocks.append(value.astype(dtype, copy=False).tobytes())
+            return {"array": [dtype.str, value.shape]}
+        if dtype.kind in "UO" and value.ndim == 1:
+            return {"texts" if dtype.kind == "U" else "objects": _encode(value.tolist(), blocks)}
+    kind = getattr(value, "dtype", type(value).__name__)
+    raise InputError(f"a model file holds only numbers and text, so it cannot hold this {kind}.")
+
+
+class _Decoder:
+    def __init__(self, arrays: bytes, records: Mapping[str, type]) -> None:
+        self.arrays, self.records, self.position = arrays, records, 0
+
+    def decode(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.decode(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        ((kind, content),) = value.items()
+        if kind in self.records:
+            return self.records[kind](**{k: self.decode(v) for k, v in dict(content).items()})
+        content = self.decode(content)
+        match kind:
+            case "float":
+                return float(content)
+            case "dict":
+                return dict(content)
+            case "texts" | "objects":
+                return np.array(content, dtype=str if kind == "texts" else object)
+            case "array":
+                return self._array(*content)
+            case "csr":
+                matrix = sparse.csr_matrix(tuple(content[1:]), shape=tuple(content[0]))
+                matrix.check_format(full_check=True)
+                return matrix
+        raise ValueError(f"unknown type {kind}")
+
+    def _array(self, dtype: str, shape: list[int]) -> Any:
+        if not _NUMBER_TYPE.fullmatch(dtype) or not all(type(n) is int and n >= 0 for n in shape):
+            raise ValueError(f"bad array of {dtype}")
+        flat = np.frombuffer(self.arrays, dtype, math.prod(shape), self.position)
+        self.position += flat.nbytes
+        # The copy is aligned and writable, as compiled code expects.
+        return flat.reshape(shape).astype(flat.dtype.newbyteorder("="))

@@ -1,0 +1,112 @@
+"""A fitted model in a file, without pickle. docs/model-file.md describes the format."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.core.certificate import Certificate
+from widemargin.core.errors import InputError
+from widemargin.core.formulation import Formulation, FormulationName
+from widemargin.core.kernel import Kernel, KernelName
+from widemargin.files.container import read_container, write_container
+from widemargin.model.kernel_model import KernelModel
+from widemargin.model.preparation import IndexedColumns, Preparation, Scaling, TableColumns
+
+
+@dataclass(frozen=True, eq=False)
+class SavedModel:
+    # The estimator's class name, and the arguments that it was built with.
+    estimator: str
+    parameters: dict[str, Any]
+    # The shape of the training data.
+    n_rows: int
+    n_columns: int
+    feature_names: list[str] | None
+    model: KernelModel
+    preparation: Preparation | None = None
+
+
+_MODEL_RECORDS = (SavedModel, KernelModel, Formulation, Kernel, Certificate)
+_PREPARATION_RECORDS = (Preparation, Scaling, TableColumns, IndexedColumns)
+_RECORDS = {record.__name__: record for record in _MODEL_RECORDS + _PREPARATION_RECORDS}
+
+
+def write_model(path: str | Path, saved: SavedModel) -> None:
+    write_container(path, saved)
+
+
+def read_model(path: str | Path) -> SavedModel:
+    saved = read_container(path, _RECORDS)
+    # Anyone can compute a checksum, and compiled code trusts the shapes that it is given.
+    try:
+        wrong = next((part for part, holds in _checks(saved) if not holds), None)
+    except (AttributeError, TypeError, ValueError):
+        wrong = "structure"
+    if wrong:
+        raise InputError(f"{path} is not a valid model: it has a fault in its {wrong}.")
+    return saved
+
+
+def _checks(saved: SavedModel) -> Iterator[tuple[str, bool]]:
+    model, kernel, d = saved.model, saved.model.kernel, saved.n_columns
+    yield "estimator", isinstance(saved.estimator, str) and isinstance(saved.parameters, dict)
+    yield "formulation", model.formulation.name in get_args(FormulationName)
+    yield "kernel", kernel.name in get_args(KernelName) and int(kernel.degree) == kernel.degree >= 0
+    yield "kernel", bool(np.isfinite([kernel.gamma, kernel.coef0]).all())
+    yield "certificate", isinstance(model.certificate, Certificate)
+    yield "feature names", saved.feature_names is None or _are_texts(saved.feature_names, d)
+
+    k = 1 if model.classes is None else len(model.classes)
+    n, functions = len(model.support), max(1, k * (k - 1) // 2)
+    yield "classes", model.classes is None or (k > 1 and model.classes.ndim == 1)
+    yield "classes", model.formulation.classifies == (model.classes is not None)
+    yield "support", _are_places(model.support, saved.n_rows)
+    counts = model.support_counts
+    yield "support counts", _are_places(counts, n + 1) and len(counts) == k and counts.sum() == n
+    if kernel.name == "precomputed":
+        yield "shape", saved.n_rows == d
+    else:
+        yield "vectors", _are_floats(model.vectors, (n, d), may_be_sparse=True)
+    yield "coefficients", _are_floats(model.coef, (n, max(1, k - 1)))
+    yield "intercepts", _are_floats(model.intercept, (functions,))
+    yield "scales", _are_floats(model.scale, (functions,))
+    if model.weights is not None or kernel.name == "linear":
+        yield "weights", _are_floats(model.weights, (functions, d), may_be_sparse=True)
+    if model.calibration is not None:
+        yield "calibration", _are_floats(model.calibration, (functions, 2))
+    if saved.preparation is not None:
+        yield "preparation", _fits(saved.preparation, d, k)
+
+
+def _fits(preparation: Preparation, n_columns: int, n_classes: int) -> bool:
+    columns, scaling = preparation.columns, preparation.scaling
+    if isinstance(columns, TableColumns):
+        width = len(columns.names)
+        places = np.append(columns.features, columns.target)
+        found = _are_texts(columns.names, width) and _are_places(places, width)
+    else:
+        found = _are_places(columns.features, 2**31) and bool(np.all(np.diff(columns.features) > 0))
+    return (
+        found
+        and columns.features.shape == (n_columns,)
+        and all(_are_floats(part, (n_columns,)) for part in (scaling.offset, scaling.factor))
+        and _are_texts(preparation.labels, n_classes)
+    )
+
+
+def _are_floats(array: Any, shape: tuple[int, ...], may_be_sparse: bool = False) -> bool:
+    values = array.data if may_be_sparse and sparse.issparse(array) else array
+    return array.shape == shape and array.dtype == np.float64 and bool(np.isfinite(values).all())
+
+
+def _are_places(array: Any, end: int) -> bool:
+    is_whole = array.ndim == 1 and array.dtype.kind == "i"
+    return is_whole and bool(np.all((array >= 0) & (array < end)))
+
+
+def _are_texts(texts: Any, count: int) -> bool:
+    return len(texts) == count and all(isinstance(text, str) for text in texts)

@@ -1,0 +1,139 @@
+import hashlib
+import pickle
+from dataclasses import fields, replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn import svm
+from sklearn.datasets import load_iris
+from sklearn.exceptions import NotFittedError
+
+import widemargin
+from widemargin import SVC, load, save, verify
+from widemargin.core.errors import InputError
+from widemargin.files.model_file import read_model, write_model
+
+X, Y = load_iris(return_X_y=True)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.wm"
+
+
+@pytest.fixture
+def saved_path(path):
+    save(SVC().fit(X[::10], Y[::10]), path)
+    return path
+
+
+def reloaded(model, path):
+    save(model, path)
+    return load(path)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_matrix])
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf"])
+def test_every_field_survives_bit_for_bit(path, kernel, form):
+    model = SVC(kernel=kernel, C=np.float64(2), class_weight={0: 2.0, 2: 0.5}).fit(form(X), Y)
+    copy = reloaded(model, path)
+    assert copy.get_params() == model.get_params()
+    for field in fields(model.model_):
+        before, after = (getattr(m.model_, field.name) for m in (model, copy))
+        assert sparse.issparse(before) == sparse.issparse(after)
+        if sparse.issparse(before):
+            before, after = before.toarray(), after.toarray()
+        np.testing.assert_equal(after, before, err_msg=field.name)
+    assert np.array_equal(copy.decision_function(form(X)), model.decision_function(form(X)))
+    assert verify(copy, form(X), Y).converged
+
+
+@pytest.mark.parametrize("name", ["NuSVC", "SVR", "NuSVR", "OneClassSVM"])
+def test_the_other_estimators(path, name):
+    model = getattr(widemargin, name)().fit(X, Y)
+    copy = reloaded(model, path)
+    assert type(copy) is type(model)
+    assert np.array_equal(copy.predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize(
+    "labels", [np.array(["é", "b"]), np.array(["a", "b"], object), np.array([False, True])]
+)
+def test_labels_and_feature_names_keep_their_type(path, labels):
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    model = SVC().fit(frame, labels[np.minimum(Y, 1)])
+    copy = reloaded(model, path)
+    np.testing.assert_array_equal(copy.predict(frame), model.predict(frame), strict=True)
+    assert copy.feature_names_in_.tolist() == list("abcd")
+
+
+def test_close_values_far_from_zero_lose_nothing(path):
+    rows = [[1000000.02], [1000000.04]]
+    copy = reloaded(SVC(gamma=1000, C=100).fit(rows, [0, 1]), path)
+    np.testing.assert_allclose(copy.decision_function(rows), [-1, 1], atol=1e-3)
+
+
+def test_infinity_and_nan_survive(saved_path):
+    saved = read_model(saved_path)
+    certificate = replace(saved.model.certificate, duality_gap=np.nan)
+    model = replace(saved.model, certificate=certificate, calibration=np.ones((3, 2)))
+    write_model(saved_path, replace(saved, parameters={"C": np.inf}, model=model))
+    copy = load(saved_path)
+    assert np.isposinf(copy.C)
+    assert np.isnan(copy.certificate_.duality_gap)
+    assert copy.model_.calibration.tolist() == [[1, 1]] * 3
+
+
+def test_what_cannot_be_saved_leaves_no_file(path):
+    with pytest.raises(NotFittedError):
+        save(SVC(), path)
+    with pytest.raises(InputError, match=r"but this is sklearn\.svm"):
+        save(svm.SVC().fit(X, Y), path)
+    with pytest.raises(InputError, match="callable kernel"):
+        save(SVC().fit(X, Y).set_params(kernel=np.dot), path)
+    assert not path.exists()
+
+
+def test_any_cut_or_changed_byte_is_refused(saved_path):
+    whole = saved_path.read_bytes()
+    for place in range(0, len(whole), 13):
+        changed = whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]
+        for content in (whole[:place], changed):
+            saved_path.write_bytes(content)
+            with pytest.raises(InputError, match=r"cut short or altered|not a widemargin model"):
+                load(saved_path)
+
+
+def test_a_newer_format_and_a_pickle_are_refused(saved_path):
+    saved_path.write_bytes(saved_path.read_bytes().replace(b"model 1", b"model 2", 1))
+    with pytest.raises(InputError, match=r"format 2.*Upgrade"):
+        load(saved_path)
+    saved_path.write_bytes(pickle.dumps(SVC()))
+    with pytest.raises(InputError, match="not a widemargin model"):
+        load(saved_path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b'"SVC"', b'"load"'),
+        (b'"Kernel"', b'"eval"'),
+        (b'"<f8"', b'"|O8"'),
+        (b'"n_columns": 4', b'"n_columns": 5'),
+        (b'"n_rows": 15', b'"n_rows": 2'),
+        (b'"<f8", [3]', b'"<f8", [2]'),
+        (b'"<f8", [3]', b'"<f8", [99999999999999999999]'),
+        (b'"name": "rbf"', b'"name": "linear"'),
+        (b"{", b"[" * 100_000),
+    ],
+    ids=lambda value: value[:20].decode(),
+)
+def test_a_right_checksum_does_not_excuse_wrong_contents(saved_path, old, new):
+    body = saved_path.read_bytes()[:-32]
+    assert old in body
+    body = body.replace(old, new, 1)
+    saved_path.write_bytes(body + hashlib.sha256(body).digest())
+    with pytest.raises(InputError, match="not a valid model"):
+        load(saved_path)

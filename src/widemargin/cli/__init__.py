@@ -1,11 +1,14 @@
 """The `widemargin` command. Each command has one file, which imports heavy modules when it runs."""
 
+import os
 import sys
 
 from cyclopts import App
 
 from widemargin import __version__
 from widemargin.cli.explain import explain
+from widemargin.cli.fit import fit
+from widemargin.cli.predict import predict
 from widemargin.core.errors import InputError
 
 app = App(
@@ -14,6 +17,8 @@ app = App(
     version=__version__,
 )
 app.command(explain)
+app.command(fit)
+app.command(predict)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -21,3 +26,9 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments)
     except InputError as error:
         sys.exit(f"widemargin: {error}")
+    except MemoryError:
+        sys.exit("widemargin: there is not enough memory for this input.")
+    except BrokenPipeError:
+        # The reader has left. Without this, Python complains again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

@@ -1,0 +1,65 @@
+"""One line on a terminal that shows a long fit closing in on its tolerance."""
+
+import math
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+from widemargin.solvers.progress import Report, watching
+
+# A quicker fit would only make the line flicker.
+QUIET_SECONDS = 0.5
+REDRAW_SECONDS = 0.1
+BAR_WIDTH = 20
+
+
+class ProgressLine:
+    def __init__(self, title: str, stream: TextIO) -> None:
+        self.title, self.stream = title, stream
+        self.worst, self.due, self.width = 0.0, QUIET_SECONDS, 0
+
+    def update(self, report: Report) -> None:
+        if math.isfinite(report.violation):
+            self.worst = max(self.worst, report.violation)
+        if report.seconds >= self.due:
+            self.due = report.seconds + REDRAW_SECONDS
+            filled = round(BAR_WIDTH * self._share_done(report))
+            self._draw(
+                f"{self.title} [{'#' * filled:.<{BAR_WIDTH}}] violation {report.violation:.1e}, "
+                f"goal {report.tol:.0e}, {report.seconds:.0f} s"
+            )
+
+    def clear(self) -> None:
+        if self.width:
+            self._draw("")
+
+    def _share_done(self, report: Report) -> float:
+        """On a log scale, since the violation falls by a steady factor."""
+        if report.violation <= report.tol:
+            return 1.0
+        if not report.violation < self.worst:
+            return 0.0
+        return math.log(self.worst / report.violation) / math.log(self.worst / report.tol)
+
+    def _draw(self, text: str) -> None:
+        text = text[: shutil.get_terminal_size().columns - 1]
+        # The cursor rests at the start, so that any other message simply replaces the line.
+        self.stream.write(f"{text:{self.width}}\r")
+        self.stream.flush()
+        self.width = len(text)
+
+
+@contextmanager
+def showing_progress(title: str) -> Iterator[None]:
+    """Show the progress of a fit made in this block, if standard error is a terminal."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    line = ProgressLine(title, sys.stderr)
+    try:
+        with watching(line.update):
+            yield
+    finally:
+        line.clear()

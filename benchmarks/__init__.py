@@ -1,0 +1,1 @@
+"""Times widemargin beside its peers. See docs/benchmarks.md for the method."""

@@ -1,0 +1,150 @@
+"""Time widemargin beside its peers, check its answers, and write the tables and the chart."""
+
+import argparse
+import json
+import platform
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import date
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from joblib import cpu_count
+
+from benchmarks import footprint, report
+from benchmarks.cases import CASES, Case
+from benchmarks.chart import chart
+from benchmarks.contest import Contest, Row, Settings
+from benchmarks.worker import WorkerError
+from widemargin.files.output import write_whole
+
+DOCS = Path(__file__).parent.parent / "docs"
+CHART = "images/benchmark.png"
+START, END = "<!-- generated: start -->", "<!-- generated: end -->"
+
+_FOR_SVC = ["fit", "float32", "agreement", "predict", "one-row", "small-fit", "cores"]
+MEASURES_OF_GROUP = {
+    "classification": [*_FOR_SVC, "probability"],
+    "held-out": _FOR_SVC,
+    "formulations": ["fit"],
+    "unscaled": ["unscaled"],
+}
+WITHOUT_CASES = {"memory": footprint.memory, "start-up": footprint.start_up}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    options = _parse(arguments)
+    saved = options.out / "results.json"
+    record: dict[str, Any] = {"runs": [], "results": {}}
+    if options.keep and saved.exists():
+        record = json.loads(saved.read_text())
+    if options.measure:
+        record["runs"].append(_describe_run(options.repeats))
+    (options.out / CHART).parent.mkdir(parents=True, exist_ok=True)
+    for measure, name, row in _measure(options):
+        print(report.summary(measure, name, row), file=sys.stderr, flush=True)
+        record["results"].setdefault(measure, {})[name] = row
+        write_whole(saved, json.dumps(record, indent=1))
+
+    page = _write_page(record, options.out)
+    write_whole(options.out / "report.md", page)
+    print(page)
+    if faults := report.faults(record["results"]):
+        sys.exit("\n".join(["These failed:", *faults]))
+    if options.publish:
+        _publish(record, options.publish)
+
+
+def _parse(arguments: list[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    names, measures = [*MEASURES_OF_GROUP, *(case.name for case in CASES)], list(report.SECTIONS)
+    add("data", type=Path, help="the folder that holds the data sets")
+    add("--cases", nargs="+", choices=names, metavar="NAME", help=f"any of: {', '.join(names)}")
+    add("--measure", nargs="*", choices=measures, metavar="NAME", help=", ".join(measures))
+    add("--repeats", type=int, default=3, help="timed turns for each figure (default: 3)")
+    add("--out", type=Path, default=Path("build/benchmarks"), help="the folder for the results")
+    add("--cache", type=Path, help="the folder for peers' fits and times (default: OUT/cache)")
+    add("--reuse-peers", action="store_true", help="take peers' times from the cache, for tuning")
+    add("--keep", action="store_true", help="keep the rows in OUT that are not measured again")
+    add("--publish", nargs="?", type=Path, const=DOCS, metavar="DOCS", help="update the docs")
+    options = parser.parse_args(arguments)
+    if options.measure is None:
+        options.measure = [m for m in measures if not (options.cases and m in WITHOUT_CASES)]
+    if options.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    if options.publish and (options.reuse_peers or options.repeats < 3):
+        parser.error("published figures need fresh peer times, and at least three repeats")
+    for case, _ in _plan(options):
+        if not (options.data / case.file).is_file():
+            parser.error(f"{case.name} needs {options.data / case.file}, which is not there")
+    return options
+
+
+def _plan(options: argparse.Namespace) -> Iterator[tuple[Case, list[str]]]:
+    for case in CASES:
+        measures = [m for m in MEASURES_OF_GROUP[case.group] if m in options.measure]
+        if measures and (not options.cases or {case.name, case.group} & set(options.cases)):
+            yield case, measures
+
+
+def _measure(options: argparse.Namespace) -> Iterator[tuple[str, str, Row]]:
+    cache = options.cache or options.out / "cache"
+    settings = Settings(cache, options.repeats, options.reuse_peers)
+    for case, measures in _plan(options):
+        with closing(Contest(case, case.load(options.data), settings)) as contest:
+            for measure in measures:
+                try:
+                    row = getattr(contest, measure.replace("-", "_"))()
+                except WorkerError as error:
+                    row = {"error": str(error)}
+                yield measure, case.name, row | {"repeats": options.repeats}
+    for measure, run in WITHOUT_CASES.items():
+        if measure in options.measure:
+            yield from ((measure, name, row) for name, row in run().items())
+
+
+def _describe_run(repeats: int) -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    text = cpuinfo.read_text() if cpuinfo.exists() else ""
+    found = re.search(r"model name\s*: (.*)", text)
+    processor = found[1] if found else platform.processor() or platform.machine()
+    vectors = "".join(f", {name}" for name in ("avx2", "avx512f") if name in text.split())
+    packages = ["widemargin", "numpy", "numba", "scikit-learn"]
+    has_intelex = find_spec("sklearnex") is not None
+    versions = [f"{p} {version(p)}" for p in packages + ["scikit-learn-intelex"] * has_intelex]
+    return (
+        f"Measured on {date.today()} with {cpu_count()} cores ({processor}{vectors}), "
+        f"{platform.system()}, Python {platform.python_version()}, {', '.join(versions)}"
+        f"{'' if has_intelex else ', and without scikit-learn-intelex'}. Median of {repeats}."
+    )
+
+
+def _write_page(record: dict[str, Any], folder: Path) -> str:
+    """Write the chart under `folder`, and return the Markdown that shows it."""
+    parts = list(dict.fromkeys(record["runs"]))
+    if len(record["runs"]) > 1:
+        parts.append(f"The rows come from {len(record['runs'])} runs, and each row from one.")
+    if picture := chart(record["results"]):
+        (folder / CHART).parent.mkdir(exist_ok=True)
+        write_whole(folder / CHART, picture)
+        parts.append(f"![Speed-up over the best peer on each case]({CHART})")
+    return "\n\n".join([*parts, report.tables(record["results"])])
+
+
+def _publish(record: dict[str, Any], docs: Path) -> None:
+    rows = [row for measure in record["results"].values() for row in measure.values()]
+    if any(row.get("reused") or row.get("repeats", 3) < 3 for row in rows):
+        sys.exit("Not published: some kept rows come from a tuning run. Measure them again.")
+    path = docs / "benchmarks.md"
+    text = path.read_text(encoding="utf-8")
+    before, after = text[: text.index(START)], text[text.index(END) :]
+    write_whole(path, f"{before}{START}\n\n{_write_page(record, docs)}\n{after}")
+
+
+if __name__ == "__main__":
+    main()

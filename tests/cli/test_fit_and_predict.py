@@ -1,3 +1,4 @@
+import io
 import os
 import re
 import subprocess
@@ -117,6 +118,20 @@ def test_fractional_labels_stay_two_classes(run):
     run("fit two", two="1.25 1:0\n1.75 1:9\n")
     assert predictions(run("predict two.wm two")) == ["1.25", "1.75"]
     assert predictions(run("predict two.wm new", new="9\n")) == ["1.25"]
+
+
+def test_labels_that_may_be_typos_are_pointed_out(run):
+    _, err = run("fit data", data="x,y\n0,no\n1,no\n8,yes\n9,yes\n7,Yes.\n")
+    assert "different classes: 'Yes.', 'yes'" in err
+    assert "only one row: 'Yes.'" in err
+
+
+def test_an_ascii_terminal_is_no_bar(run, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", screen := io.TextIOWrapper(io.BytesIO(), "ascii"))
+        run("fit two", two="x,y\n0,é\n9,b\n")
+    screen.flush()
+    assert rb"'b', '\xe9'" in screen.buffer.getvalue()
 
 
 def test_load_predicts_from_raw_columns_and_saves_again(run):

@@ -20,6 +20,10 @@ def test_numbers_sort_as_numbers_and_keep_their_commonest_spelling():
     assert classes.other_spellings == {"1.0": "+1"}
 
 
+def test_two_ways_to_store_an_accent_are_one_class():
+    assert classes_of(["\u00e9", "e\u0301", "f"]).codes.tolist() == [1, 1, 0]
+
+
 @pytest.mark.parametrize("pair", [("1.25", "1.75"), (2**60, 2**60 + 1), ("EU", "NA"), ("+", "-")])
 def test_different_labels_are_never_merged(pair):
     assert classes_of(pair * 2).codes.tolist() == [0, 1, 0, 1]

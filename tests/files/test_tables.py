@@ -104,8 +104,8 @@ def test_other_columns_or_the_option_settle_an_ambiguous_number():
     [
         ("", "no rows of data"),
         ("x,y\n", "no rows of data"),
-        ("x,y\n1,2\n3,4,5\n", "line 3: this row has 3 cells, but the header has 2"),
-        ("x,y,z\n1,2,3\n3,4\n", "line 3: this row has 2 cells"),
+        ("x,y\n1,2\n3,4,5\n", "line 3: the header has 2 cells, but this row has 3"),
+        ("x,y,z\n1,2,3\n3,4\n", "line 3: .* this row has 2"),
         ('x,y\n1,"a\n2,b\n', "line 2: a quotation mark is not closed"),
         ('x,y\n1,"' + "a" * 200_000, "line 2: a cell is over"),
         ("x,y\n1,2\n1O,4\n", "line 3, column 'x': '1O' is not a number"),

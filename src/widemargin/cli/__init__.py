@@ -1,5 +1,6 @@
 """The `widemargin` command. Each command has one file, which imports heavy modules when it runs."""
 
+import io
 import os
 import sys
 
@@ -22,6 +23,9 @@ app.command(predict)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # A label that the terminal's encoding lacks is spelt out, and is no reason to fail.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments)
     except InputError as error:

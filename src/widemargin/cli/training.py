@@ -1,6 +1,7 @@
 """What `widemargin fit` does once its file is read."""
 
 import math
+import unicodedata
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -67,7 +68,14 @@ def train_and_save(
 def _doubts(classes: Classes) -> Iterator[str]:
     """Labels that may be typing mistakes."""
     for other, label in list(classes.other_spellings.items())[:5]:
-        yield f"The labels {quoted(other)} and {quoted(label)} are one number, so one class."
+        yield f"The labels {quoted(other)} and {quoted(label)} are read as one class."
+    alike: dict[str, list[str]] = {}
+    for label in classes.labels:
+        alike.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), []).append(
+            label
+        )
+    for group in [group for group in alike.values() if len(group) > 1][:5]:
+        yield f"These labels look alike, but are read as different classes: {listed(group)}."
     counts = np.bincount(classes.codes)
     if lone := [label for label, count in zip(classes.labels, counts, strict=True) if count == 1]:
         yield f"These classes have only one row: {listed(lone)}."

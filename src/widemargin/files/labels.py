@@ -1,5 +1,6 @@
 """Class labels as a file spells them."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ ROWS_PER_NUMBERED_CLASS = 5
 class Classes:
     # The classes in order: numbers if every label is one, otherwise text.
     values: Array
-    # The commonest spelling of each class, and the others that were read as the same number.
+    # The commonest spelling of each class, and the others that were read as the same.
     labels: list[str]
     other_spellings: dict[str, str]
     # Each row's place in `values`.
@@ -34,7 +35,12 @@ class Classes:
 def meaning(label: str) -> float | str:
     """The labels 1, +1 and 1.0 are one class. Numbers that a float could merge stay text."""
     spelling = plain_decimal(label, "point")
-    return float(spelling) if spelling and abs(float(spelling)) < 2**53 else label
+    return float(spelling) if spelling and abs(float(spelling)) < 2**53 else _composed(label)
+
+
+def _composed(label: str) -> str:
+    """An accented letter may be stored as one character or as two."""
+    return unicodedata.normalize("NFC", label)
 
 
 def find_classes(labels: list[str], name: str, place: Callable[[int], str]) -> Classes:
@@ -49,7 +55,7 @@ def find_classes(labels: list[str], name: str, place: Callable[[int], str]) -> C
 
     meanings = {label: meaning(label) for label, _ in counts.most_common()}
     if any(isinstance(value, str) for value in meanings.values()):
-        meanings = {label: label for label in meanings}
+        meanings = {label: _composed(label) for label in meanings}
     spelling = {value: label for label, value in reversed(meanings.items())}
     values = sorted(spelling)
     whole = all(isinstance(value, float) and value.is_integer() for value in values)

@@ -234,8 +234,9 @@ def _to_columns(
         if len(row) != width:
             if len(row) < needed or "".join(row[width:]).strip():
                 raise InputError(
-                    f"{source}, line {line}: this row has {len(row)} cells, but "
-                    f"{'the header' if header else f'line {lines[0]}'} has {needed}."
+                    f"{source}, line {line}: "
+                    f"{'the header' if header else f'line {lines[0]}'} has {needed} cells, "
+                    f"but this row has {len(row)}."
                 )
             row[:] = (row + [""] * width)[:width]
     cells = _stripped(list(chain.from_iterable(rows)))

@@ -51,16 +51,16 @@ def learn_scaling(X: Matrix) -> LearntScaling:
     # Centring a column that is mostly zero would fill it, and moves no distance between rows.
     centre = np.where(mostly_zero, 0.0, moments.mean_)
     varies = (low < high) & (spread > 0)
-    treat("constant and ignored", ~varies, low, np.inf)
+    treat("ignored (constant)", ~varies, low, np.inf)
     is_flag = filled == ones
     same_unit = _same_unit(low, high, varies, is_flag, filled / n)
     if same_unit.any():
         common = np.sqrt(moments.var_[same_unit].mean())
-        treat("in one unit and scaled together", same_unit, centre, common)
-    treat("0/1 and left as given", is_flag, 0.0, 1.0)
+        treat("scaled together (one unit)", same_unit, centre, common)
+    treat("left as given (0/1)", is_flag, 0.0, 1.0)
     if is_sparse:
-        treat("sparse and left as given", size <= 1, 0.0, 1.0)
-        treat("sparse and scaled to at most 1", mostly_zero, 0.0, size)
+        treat("left as given (sparse)", size <= 1, 0.0, 1.0)
+        treat("scaled to at most 1 (sparse)", mostly_zero, 0.0, size)
     treat("standardised", varies, centre, spread)
     return LearntScaling(Scaling(offset, factor), treatments)
 

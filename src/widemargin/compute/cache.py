@@ -29,40 +29,51 @@ class Directory(NamedTuple):
     rounds: Array
     counters: Array
 
-
-class Planner:
-    """Turns moves into plans for one batch, and keeps lines between `start` and `limit` of a store."""
-
-    def __init__(self, batch: Batch, lanes: int, seen: Array, start: int, limit: int) -> None:
-        segments, parts = len(batch.segment_bounds) - 1, batch.parts.ravel()
-        order = parts.argsort(kind="stable")
-        outputs = bounds_of(np.bincount(parts, minlength=segments))
-        places = batch.part_bounds[order]
-        self.layout = Layout(batch.segment_rows, batch.segment_bounds, outputs, places)
-        self.problems = order // batch.parts.shape[1]
-        self.parts, self.lanes, self.seen = batch.parts.shape[1], lanes, seen
-        self.caching = limit > start
-        # A segment can only ever need a line for the rows of its own problems.
-        entries = bounds_of(batch.sizes[self.problems] * self.caching)[outputs]
-        self.directory = Directory(
-            entries,
-            *np.zeros((2, segments), np.int64),
-            *np.empty((3, entries[-1]), np.int64),
+    @classmethod
+    def empty(cls, batch: Batch, start: int = 0, limit: int = 0) -> "Directory":
+        """For a batch's segments, with lines kept between `start` and `limit` of the store."""
+        lengths = batch.segment_bounds[1:] - batch.segment_bounds[:-1]
+        # A segment of a class pair may need a line for any row. Any other needs only its own.
+        sources = len(batch.segment_rows) if batch.parts.shape[1] > 1 else lengths
+        bounds = bounds_of(np.minimum(sources, (limit - start) // (lengths + 1) + (limit > start)))
+        usage, entries = np.zeros((2, len(lengths)), np.int64), np.empty((3, bounds[-1]), np.int64)
+        return cls(
+            bounds,
+            usage[0],
+            usage[1],
+            entries[0],
+            entries[1],
+            entries[2],
             np.array((start, limit, 0)),
         )
 
     @property
     def next_free(self) -> int:
-        return int(self.directory.counters[_NEXT_FREE])
+        return int(self.counters[_NEXT_FREE])
+
+
+class Planner:
+    """Turns one batch's moves into plans. `seen` is scratch: a zero for each data row."""
+
+    def __init__(self, batch: Batch, directory: Directory, lanes: int, seen: Array) -> None:
+        segments, parts = len(batch.segment_bounds) - 1, batch.parts.ravel()
+        order = parts.argsort(kind="stable")
+        outputs = bounds_of(np.bincount(parts, minlength=segments))
+        places = batch.part_bounds[order]
+        self.layout = Layout(batch.segment_rows, batch.segment_bounds, outputs, places)
+        self.parts, self.problems = batch.parts.shape[1], order // batch.parts.shape[1]
+        self.directory, self.lanes, self.seen, self._size = directory, lanes, seen, 0
 
     def plan(self, moves: Moves) -> Plan:
+        """The plan is valid until the next one is made."""
         size = self.parts * moves.bounds[-1] + len(self.layout.bounds)
-        bounds, fresh, rows, lines, terms, output, *spare = np.empty((9, size), np.int64)
-        plan = Plan(bounds, fresh, rows, lines, terms, output, np.empty(size))
-        _plan(
-            self.layout, self.problems, moves, self.directory, self.lanes, self.seen, *spare, plan
-        )
-        return plan
+        if size > self._size:
+            self._size = size
+            bounds, fresh, rows, lines, terms, output, *self._spare = np.empty((9, size), np.int64)
+            self._latest = Plan(bounds, fresh, rows, lines, terms, output, np.empty(size))
+        cache = self.directory, self.lanes, self.seen
+        _plan(self.layout, self.problems, moves, *cache, *self._spare, self._latest)
+        return self._latest
 
 
 @compiled
@@ -129,7 +140,8 @@ def _plan(
 def _new_line(directory: Directory, s: int, row: int, length: int) -> int:
     """Take free space, or else the segment's oldest line that this round does not use, or else −1."""
     counters, entry = directory.counters, -1
-    if counters[_NEXT_FREE] + length <= counters[_LIMIT] and length:
+    listed = directory.bounds[s] + directory.used[s] < directory.bounds[s + 1]
+    if listed and counters[_NEXT_FREE] + length <= counters[_LIMIT]:
         entry = directory.bounds[s] + directory.used[s]
         directory.used[s] += 1
         directory.lines[entry] = counters[_NEXT_FREE]

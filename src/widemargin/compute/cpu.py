@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from widemargin.compute import pool
-from widemargin.compute.cache import Planner
+from widemargin.compute.cache import Directory, Planner
 from widemargin.compute.product import Layout, Plan
-from widemargin.compute.selection import empty_survey, survey
+from widemargin.compute.selection import BUCKETS_EACH, empty_survey, survey
 from widemargin.compute.shortlist import shortlist
 from widemargin.compute.simd import aligned
 from widemargin.compute.smo import SCRATCH_LINES, Moves, place_blocks, solve_blocks
@@ -35,7 +35,9 @@ class CpuState:
     `live` arguments mark the problems to work on.
     """
 
-    def __init__(self, dual: Dual, score: Array, work: Workspace, cache_start: int = 0) -> None:
+    def __init__(
+        self, dual: Dual, score: Array, work: Workspace, outer: Directory | None = None
+    ) -> None:
         self.dual, self.score, self.work = dual, score, work
         product, batch = work.product, dual.batch
         layers, slots = dual.variables.beta.shape
@@ -47,8 +49,8 @@ class CpuState:
         # The problems whose working set is all of their variables.
         self.whole = variables <= capacity
         self.found = empty_survey(problems, dual.groups, capacity, layers, slots)
-        heaps = product.threads, capacity
-        self._heaps = np.empty(heaps), np.empty(heaps, np.int64)
+        buckets = product.threads, BUCKETS_EACH * capacity
+        self._buckets = np.empty(buckets), np.empty(buckets, np.int64)
         self._local = aligned((product.threads, SCRATCH_LINES, capacity), product.dtype)
 
         members = int(np.minimum(variables, capacity).sum())
@@ -60,19 +62,22 @@ class CpuState:
         self._block_layout = Layout(rows, bounds, zeros, zeros)
         self._block_plan = Plan(bounds, bounds[1:], rows, lines, zeros, zeros, score)
 
+        start = 0 if outer is None else outer.next_free
         worthwhile = product.entries > _CACHE_ABOVE_ENTRIES or slots < _CACHE_BELOW_SLOTS
-        # A third of what is left is kept for the problems that this one shrinks to.
-        room = 2 * (work.capacity - cache_start) // 3 if worthwhile and largest > capacity else 0
-        self._planner = Planner(batch, product.lanes, work.seen, cache_start, cache_start + room)
+        # A third of what is left is kept for the problems that this one narrows to.
+        room = 2 * (work.capacity - start) // 3 if worthwhile and largest > capacity else 0
+        directory = work.directory(batch, start, room, outer is None)
+        self._planner = Planner(batch, directory, product.lanes, work.seen)
+        self._store = work.store if len(directory.rows) else None
         # Whether a row that moves again is likely to find its line in the cache.
-        self.cached = room * _CACHE_HOLDS_SHARE >= slots * largest
+        self.cached = room * _CACHE_HOLDS_SHARE >= len(batch.segment_rows) * largest
 
     def candidates(self, live: Array) -> Extremes:
         """Choose the live problems' working sets. Returns the extremes of every problem."""
         problems, threads = live.nonzero()[0], self.work.product.threads
-        seconds = len(problems) * (3e-9 * len(self.score) / len(live) + 1e-7 * self.capacity)
+        seconds = len(problems) * (2e-9 * len(self.score) / len(live) + 2e-8 * self.capacity)
         state = self.dual.batch.bounds, self.dual.variables, self.score, self.found
-        pool.run(survey, len(problems), seconds, threads, problems, *state, *self._heaps)
+        pool.run(survey, len(problems), seconds, threads, problems, *state, *self._buckets)
         return Extremes(self.found.top, self.found.bottom)
 
     def solve_block(self, live: Array, goals: Array, limits: Array, steps: Array) -> Moves:
@@ -90,8 +95,7 @@ class CpuState:
 
     def apply(self, moves: Moves, live: Array) -> Extremes:
         """Bring the scores up to date with the moves, and choose the next candidates."""
-        stored = self.work.store if self._planner.caching else None
-        self.work.product(self._planner.layout, self._planner.plan(moves), self.score, stored)
+        self.work.product(self._planner.layout, self._planner.plan(moves), self.score, self._store)
         return self.candidates(live)
 
     def restrict(self, live: Array, sizes: Array) -> "CpuState":
@@ -105,7 +109,7 @@ class CpuState:
             self._kept[span] = shortlist(*window, multipliers, sizes[p], self.work.random)
         slots = self._kept.nonzero()[0]
         return CpuState(
-            self.dual.subset(slots), self.score[slots], self.work, self._planner.next_free
+            self.dual.subset(slots), self.score[slots], self.work, self._planner.directory
         )
 
     def rejoin(self, inner: "CpuState", live: Array) -> Extremes:

@@ -156,7 +156,7 @@ def _multiply(
     floats, sums, place = all_floats[thread], all_sums[thread], all_places[thread]
     tile, panel = floats[: _TILE_SOURCES * width], floats[_TILE_SOURCES * width :]
     owners, s = all_owners[thread], 0
-    task = take(ticket)
+    task = take(ticket, thread)
     while task >= 0:
         while firsts[s + 1] <= task:
             s += 1
@@ -185,7 +185,7 @@ def _multiply(
                 into, total = out[places[j] + position :], sums[j * width :]
                 for k in range(len(members)):
                     into[k] += total[k]
-        task = take_next(ticket)
+        task = take_next(ticket, thread)
 
 
 @inner

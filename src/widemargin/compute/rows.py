@@ -187,7 +187,7 @@ def _count_entries(
     counts: Array,
 ) -> None:
     """Count each row's non-zero entries outside the full columns."""
-    task = take(ticket)
+    task = take(ticket, thread)
     while task >= 0:
         for i in range(task * _ROWS_PER_TASK, min((task + 1) * _ROWS_PER_TASK, len(chosen))):
             first = starts[chosen[i]]
@@ -196,7 +196,7 @@ def _count_entries(
             for k in range(len(row)):
                 count += (row[k] != 0) & (rank[columns[first + k] if len(columns) else k] == 0)
             counts[i] = count
-        task = take_next(ticket)
+        task = take_next(ticket, thread)
 
 
 @compiled
@@ -214,7 +214,7 @@ def _copy_entries(
     rows: Rows,
     lengths: Array,
 ) -> None:
-    task = take(ticket)
+    task = take(ticket, thread)
     while task >= 0:
         for i in range(task * _ROWS_PER_TASK, min((task + 1) * _ROWS_PER_TASK, len(chosen))):
             first = starts[chosen[i]]
@@ -240,4 +240,4 @@ def _copy_entries(
             for k in range(len(out)):
                 length += np.float64(out[k]) * out[k]
             lengths[i] = length
-        task = take_next(ticket)
+        task = take_next(ticket, thread)

@@ -38,6 +38,12 @@ def empty_survey(problems: int, groups: int, capacity: int, layers: int, slots: 
     )
 
 
+# Variables are dealt into this many buckets for each one wanted, and only a bucket's best can be
+# chosen. That misses a few of the worst violators, but unlike a heap or a sort it vectorises.
+BUCKETS_EACH = 8
+_BISECTIONS = 16
+
+
 @compiled
 def survey(
     ticket: Array,
@@ -54,7 +60,7 @@ def survey(
     keys, items = all_keys[thread], all_items[thread]
     layers, slots = variables.beta.shape
     groups = found.top.shape[1]
-    task = take(ticket)
+    task = take(ticket, thread)
     while task >= 0:
         p = problems[task]
         first, end = bounds[p], bounds[p + 1]
@@ -62,32 +68,25 @@ def survey(
         for k in range(len(active)):
             active[k] = False
         count = _keep_free(variables, chosen, found.counts[p], found.taken, items)
-        size = (len(chosen) - count) // (2 * groups)
+        wanted = (len(chosen) - count) // (2 * groups)
+        size = BUCKETS_EACH * wanted if BUCKETS_EACH * wanted < len(active) else len(active)
         for group in range(groups):
             for k in range(2 * size):
                 keys[k] = -np.inf
-            rising, falling = keys[:size], keys[size : 2 * size]
-            high, low = -np.inf, np.inf
             for layer in range(layers):
-                beta, lower, upper, target, member = _window(variables, layer, first)
-                scores, base = score[first:end], layer * slots + first
-                for k in range(len(scores)):
-                    ascent, ours = target[k] - scores[k], member[k] == group
-                    rise = ascent + _MASKS[np.uint8(ours & (beta[k] < upper[k]))]
-                    fall = ascent - _MASKS[np.uint8(ours & (beta[k] > lower[k]))]
-                    high = rise if rise > high else high
-                    low = fall if fall < low else low
-                    if rise > rising[0] and not found.taken[base + k]:
-                        _replace_least(rising, items, rise, base + k)
-                    if -fall > falling[0] and not found.taken[base + k]:
-                        _replace_least(falling, items[size:], -fall, base + k)
-            found.top[p, group], found.bottom[p, group] = high, low
-            for k in range(2 * size):
-                if keys[k] > (low if k < size else -high) and not found.taken[items[k]]:
-                    found.taken[items[k]] = True
-                    chosen[count] = items[k]
-                    count += 1
-            _mark_active(variables, first, score[first:end], group, high, low, active)
+                for start in range(first, end, size):
+                    scores = score[start : start + size if start + size < end else end]
+                    _deal(variables, layer, start, scores, group, keys, items, size)
+            high = low = -np.inf
+            for k in range(size):
+                high = keys[k] if keys[k] > high else high
+                low = keys[size + k] if keys[size + k] > low else low
+            found.top[p, group], found.bottom[p, group] = high, -low
+            for side in range(2):
+                limits = (high, -low) if side == 0 else (low, -high)
+                buckets = keys[side * size : (side + 1) * size], items[side * size :]
+                count = _choose(*buckets, *limits, chosen[: count + wanted], count, found.taken)
+            _mark_active(variables, first, score[first:end], group, high, -low, active)
         for k in range(count):
             found.taken[chosen[k]] = False
         if layers * (end - first) <= len(chosen):
@@ -100,11 +99,7 @@ def survey(
         for k in range(len(active)):
             count += active[k]
         found.active_counts[p] = count
-        task = take_next(ticket)
-
-
-# Looking a mask up avoids a branch that the order of the labels would make unpredictable.
-_MASKS = np.array([-np.inf, 0.0])
+        task = take_next(ticket, thread)
 
 
 @inner
@@ -136,18 +131,55 @@ def _keep_free(variables: Variables, chosen: Array, count: int, taken: Array, sp
 
 
 @inner
-def _replace_least(keys: Array, items: Array, key: float, item: int) -> None:
-    """`keys` is a heap with its least first, and items[k] goes with keys[k]."""
-    hole, child = np.uint64(0), np.uint64(1)
-    one, size = np.uint64(1), np.uint64(len(keys))
-    while child < size:
-        if child + one < size:
-            child += np.uint64(keys[child + one] < keys[child])
-        if keys[child] >= key:
-            break
-        keys[hole], items[hole] = keys[child], items[child]
-        hole, child = child, child + child + one
-    keys[hole], items[hole] = key, item
+def _deal(
+    variables: Variables,
+    layer: int,
+    first: int,
+    scores: Array,
+    group: int,
+    keys: Array,
+    items: Array,
+    size: int,
+) -> None:
+    """Offer one variable to each bucket. The first `size` keep ascents, and the rest descents."""
+    beta, lower, upper, target, member = _window(variables, layer, first)
+    base = layer * variables.beta.shape[1] + first
+    for side in range(2):
+        bound, sign = (upper, 1.0) if side == 0 else (lower, -1.0)
+        best, owner = keys[side * size :], items[side * size :]
+        for k in range(len(scores)):
+            key, held, holder = sign * (target[k] - scores[k]), best[k], owner[k]
+            better = (key > held) & (beta[k] != bound[k]) & (member[k] == group)
+            best[k] = key if better else held
+            owner[k] = holder + better * (base + k - holder)
+
+
+@inner
+def _choose(
+    keys: Array, items: Array, most: float, least: float, chosen: Array, count: int, taken: Array
+) -> int:
+    """Fill the rest of `chosen` with the items of greatest key, of those above `least`."""
+    if not most > least:
+        return count
+    room, above, below = len(chosen) - count, most, least
+    for _ in range(_BISECTIONS):
+        middle, passing = 0.5 * (above + below), 0
+        for k in range(len(keys)):
+            passing += keys[k] > middle
+        above, below = (above, middle) if passing > room else (middle, below)
+    # The very best goes first, so that a round always makes progress. Ties fill what is left.
+    for low, high in ((most, np.inf), (above, most), (below, above)):
+        for k in range(len(keys)):
+            if (
+                (keys[k] >= low) & (keys[k] < high)
+                and keys[k] > least
+                and count < len(chosen)
+                and not taken[items[k]]
+            ):
+                taken[items[k]] = True
+                chosen[count] = items[k]
+                count += 1
+    return count
 
 
 @inner

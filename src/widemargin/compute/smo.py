@@ -76,7 +76,7 @@ def solve_blocks(
     target, member = variables.target.flat, variables.group.flat
     groups = found.top.shape[1]
     local = scratch[thread]
-    task = take(ticket)
+    task = take(ticket, thread)
     while task >= 0:
         p = problems[task]
         chosen = found.chosen[p][: found.counts[p]]
@@ -134,7 +134,7 @@ def solve_blocks(
             amounts[k] = beta[chosen[k]] - amounts[k]
         # A round always counts, so that a limit on steps also limits rounds.
         steps[p] += taken + (taken == 0)
-        task = take_next(ticket)
+        task = take_next(ticket, thread)
 
 
 @inner

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.compute.cache import Planner
+from widemargin.compute.cache import Directory, Planner
 from widemargin.compute.product import Product
 from widemargin.compute.rounding import mass, rounding_of
 from widemargin.compute.rows import GIVEN, Frame, prepare
@@ -40,6 +40,7 @@ class Workspace:
             0 if frame.shape.function == GIVEN else cache_bytes // self.product.dtype.itemsize
         )
         self.capacity = min(ample, affordable)
+        self._outermost: tuple[Array, Directory] | None = None
 
     @cached_property
     def store(self) -> Array:
@@ -49,9 +50,17 @@ class Workspace:
     def random(self) -> np.random.Generator:
         return np.random.default_rng(0)
 
+    def directory(self, batch: Batch, start: int, room: int, outermost: bool) -> Directory:
+        """An outermost batch takes over the last one's lines, if it has the same segments."""
+        if not outermost:
+            return Directory.empty(batch, start, start + room)
+        if self._outermost is None or self._outermost[0] is not batch.segment_rows:
+            self._outermost = batch.segment_rows, Directory.empty(batch, 0, room)
+        return self._outermost[1]
+
     def multiply(self, targets: Batch, moves: Moves) -> Array:
         """For each problem, K(its rows in `targets`, its moved rows) @ their amounts."""
-        planner = Planner(targets, self.product.lanes, self.seen, 0, 0)
+        planner = Planner(targets, Directory.empty(targets), self.product.lanes, self.seen)
         out = np.zeros(len(targets.rows))
         self.product(planner.layout, planner.plan(moves), out)
         return out

@@ -43,6 +43,12 @@ def _nu_svc(form: Formulation, batch: Batch, y: Array, weight: Array) -> Dual:
 def _epsilon_svr(form: Formulation, batch: Batch, y: Array, weight: Array) -> Dual:
     """One variable in [0, C] pulls f up to y − ε, and one in [−C, 0] pulls it down to y + ε."""
     reach = _SIDES * weight * form.C
+    if form.epsilon == 0:
+        # The two would have the same target, and could both grow until their sum lost its digits.
+        zeros = np.zeros((1, len(y)))
+        return Dual(
+            batch, Variables(zeros, reach[1:], reach[:1], y + zeros, zeros.astype(np.uint8)), 1
+        )
     return _dual(batch, np.zeros(reach.shape), reach, y - _SIDES * form.epsilon)
 
 
@@ -113,6 +119,10 @@ def decision(form: Formulation, multipliers: Array) -> Decision:
     return Decision(first - half_gap, scale, half_gap)
 
 
+# A sum that is off by this share of its terms is off only by rounding.
+_SUM_ROUNDING = 1e-13
+
+
 def move_start(dual: Dual, guess: Array) -> None:
     """Replace the feasible start by one close to `guess`, for each variable or each slot."""
     beta, lower, upper, _, group = dual.variables
@@ -121,12 +131,13 @@ def move_start(dual: Dual, guess: Array) -> None:
     for ours in (group == g for g in range(dual.groups)):
         excess = batch.total(((start - beta) * ours).sum(axis=0))
         sign = batch.spread(np.sign(excess))
-        # Variables shrink before any grow, free ones first, and zeros stay zero if they can.
-        shrinks = start * sign > 0
-        for allowed in (shrinks & (lower < start) & (start < upper), shrinks, start != 0, ours):
+        noise = _SUM_ROUNDING * batch.total(np.abs(start * ours).sum(axis=0))
+        # Free variables give way first. One at a bound stays there unless it is really needed.
+        shrinks, free = start * sign > 0, (lower < start) & (start < upper)
+        for allowed, least in ((free & shrinks, 0.0), (free, 0.0), (shrinks, noise), (ours, noise)):
             room = np.where(sign > 0, start - lower, upper - start) * (allowed & ours)
             available = batch.total(room.sum(axis=0))
-            given = np.minimum(np.abs(excess), available)
+            given = np.minimum(np.abs(excess), available) * (np.abs(excess) > least)
             start -= sign * room * batch.spread(given / np.maximum(available, np.finfo(float).tiny))
             excess -= np.sign(excess) * given
     beta[:] = np.clip(start, lower, upper)

@@ -18,6 +18,8 @@ from widemargin.model.plain import dense, squared_lengths
 
 # Boxes and sums are products and sums of floats, so they hold only to about this, relatively.
 _ROUNDING = 1e-10
+# A sum that is this much smaller than its terms is only their rounding.
+_CANCELLATION = 1e-13
 
 
 def verify_model(model: KernelModel, X: Matrix, y: Array | None, weight: Array) -> Certificate:
@@ -83,7 +85,9 @@ def verify_model(model: KernelModel, X: Matrix, y: Array | None, weight: Array) 
         dual += model.intercept * net
     relative = float(np.max(gap / np.maximum(np.abs(dual + gap), np.finfo(float).tiny + gap)))
     # A one-class objective is −½|w|², so where w = 0 no gap is small in relation to it.
-    if not model.kernel.convex or (form.name == "one_class" and _has_no_direction(model, size)):
+    if not model.kernel.convex or (
+        form.name == "one_class" and _is_zero(squared_norm, model, size)
+    ):
         relative = math.nan
     worst = float(violation.max())
     return Certificate(bool(worst <= model.tol and not relative >= GAP_LIMIT), worst, relative)
@@ -115,14 +119,15 @@ def _linear_terms(model: KernelModel) -> tuple[Array, Array]:
     """|w|², and how far w is from Σβx: the square of the part that rounding cannot explain."""
     coef = model.coefficient_matrix()
     difference = abs(coef @ model.vectors - model.weights)
-    slack = _ROUNDING * 1e-3 * (abs(coef) @ abs(model.vectors))
+    slack = _CANCELLATION * (abs(coef) @ abs(model.vectors))
     excess = difference - slack
     excess = (excess + abs(excess)) / 2
     return squared_lengths(model.weights), squared_lengths(excess)
 
 
-def _has_no_direction(model: KernelModel, size: Array) -> bool:
+def _is_zero(squared_norm: Array, model: KernelModel, size: Array) -> bool:
+    """Whether |w|² is lost in the rounding of the terms that it is the sum of."""
     if model.kernel.name == "precomputed":
         return False
-    typical = np.abs(model.plain(model.vectors[:256])).max()
-    return bool(abs(model.intercept[0]) <= 1e-3 * _ROUNDING * size[0] * typical)
+    largest = np.abs(model.plain(model.vectors[:64])).max()
+    return bool(squared_norm[0] <= _CANCELLATION * size[0] ** 2 * largest)

@@ -6,12 +6,11 @@ import numpy as np
 
 from widemargin.core.arrays import Array
 from widemargin.core.builders import Decision, decision
-from widemargin.core.certificate import GAP_LIMIT
 from widemargin.core.dual import Dual, Extremes
-from widemargin.core.formulation import Formulation
+from widemargin.solvers.setup import Setup
 
-# A one-class boundary is set this far, relatively, outside the rows that lie on it.
-_INLIER_ROOM = 1e-9
+# A one-class boundary is set outside the rows that lie on it, by this share of b or of `tol`.
+_INLIER_ROOM, _INLIER_SHARE = 1e-9, 0.05
 
 
 class Evidence(NamedTuple):
@@ -25,22 +24,15 @@ class Evidence(NamedTuple):
     clearance: Array
 
 
-def certify(
-    form: Formulation,
-    dual: Dual,
-    score: Array,
-    error: Array,
-    extremes: Extremes,
-    tol: float,
-    convex: bool,
-) -> Evidence:
+def certify(setup: Setup, dual: Dual, score: Array, error: Array, extremes: Extremes) -> Evidence:
+    form = setup.form
     batch, (beta, lower, upper, target, group) = dual.batch, dual.variables
     starts, multipliers = batch.bounds[:-1], extremes.multipliers()
     rises, falls = beta < upper, beta > lower
     if form.name == "one_class":
         edge = np.maximum.reduceat(np.where(rises[0], error - score, -np.inf), starts)
         multipliers = np.maximum(multipliers, edge[:, None])
-        multipliers += _INLIER_ROOM * np.abs(multipliers)
+        multipliers += np.minimum(_INLIER_ROOM * np.abs(multipliers), _INLIER_SHARE * setup.tol)
     spread = batch.spread(multipliers)
     pull = target - (
         np.where(group, spread[:, 1], spread[:, 0]) if dual.groups > 1 else spread[:, 0]
@@ -57,7 +49,7 @@ def certify(
     )
 
     gap = np.full(len(starts), np.nan)
-    if convex:
+    if setup.kernel.convex:
         # A hard margin has no loss, so only its multipliers can leave a gap.
         rooms = (
             (upper - beta, beta - lower)
@@ -67,4 +59,6 @@ def certify(
         gap = batch.total((rooms[0] * above + rooms[1] * below).sum(axis=0))
         primal = np.abs(batch.total((beta * (pull - 0.5 * score)).sum(axis=0)) + gap)
         gap = gap / np.maximum(primal, np.finfo(float).tiny + gap)
-    return Evidence(violation, gap, (violation <= tol) & ~(gap >= GAP_LIMIT), found, clearance)
+    return Evidence(
+        violation, gap, (violation <= setup.tol) & ~(gap >= setup.gap_limit), found, clearance
+    )

@@ -1,12 +1,13 @@
 """A batch of problems on its way to a certificate: advance, examine, and aim lower if need be."""
 
+from typing import Any
+
 import numpy as np
 
 from widemargin.compute.cpu import CpuState
 from widemargin.compute.workspace import Workspace, nonzero_moves
 from widemargin.core.arrays import Array
 from widemargin.core.builders import decision
-from widemargin.core.certificate import GAP_LIMIT
 from widemargin.core.dual import Dual, Extremes
 from widemargin.solvers.certify import Evidence, certify
 from widemargin.solvers.decomposition import decompose
@@ -20,25 +21,26 @@ _FIRST_AIM = 0.7
 _TILT = 0.6
 # Rechecking a few more rows than are in doubt allows for the multipliers moving afterwards.
 _DOUBT_WIDTH = 1.25
+_EPSILON = float(np.finfo(np.float64).eps)
 
 
 class Descent:
-    """Moves `dual.variables.beta`. `score` is the start's Kβ, if that is known."""
+    """Moves `dual.variables.beta`. `near` is a β close to that start, and its scores."""
 
     def __init__(
-        self, setup: Setup, dual: Dual, work: Workspace, score: Array | None = None
+        self, setup: Setup, dual: Dual, work: Workspace, near: tuple[Array, Array] | None = None
     ) -> None:
         self.setup, self.dual, self.work = setup, dual, work
         problems = len(dual.batch.sizes)
         self.aims = np.full(problems, _FIRST_AIM * setup.tol)
+        self.untilted = np.ones(problems, np.bool_)
         self.steps = np.zeros(problems, np.int64)
         # The loop has its own targets, which may be tilted. The certificate uses the true ones.
         self.tilted = dual.variables._replace(target=dual.variables.target.copy())
-        start = np.zeros(len(dual.batch.rows)) if score is None else score
-        self.state = CpuState(Dual(dual.batch, self.tilted, dual.groups), start, work)
-        if score is None and dual.variables.beta.any():
-            self.recompute()
-        self.error = np.zeros(len(start))
+        beta, score = near or (0.0, np.zeros(len(dual.batch.rows)))
+        self.state = CpuState(Dual(dual.batch, self.tilted, dual.groups), score, work)
+        self._catch_up(dual.variables.net() - beta)
+        self.error = np.zeros(len(score))
         self.masses = np.zeros(problems)
 
     @property
@@ -48,8 +50,12 @@ class Descent:
     def recompute(self) -> None:
         """Compute the scores afresh, after β was changed from outside or has drifted from them."""
         self.score[:] = 0.0
-        moves = nonzero_moves(self.dual.batch, self.dual.variables.net())
-        self.state.apply(moves, self.dual.batch.sizes > 0)
+        self._catch_up(self.dual.variables.net())
+        self.state.candidates(self.dual.batch.sizes > 0)
+
+    def _catch_up(self, change: Array) -> None:
+        if change.any():
+            self.state.apply(nonzero_moves(self.dual.batch, change), self.dual.batch.sizes > 0)
 
     def resolution(self) -> Array:
         """For each problem, the typical rounding error of a score."""
@@ -75,14 +81,25 @@ class Descent:
         decompose(self.state, goal, self.steps, limits, self.setup.run, self.setup.shrinking)
         batch, self.masses = self.dual.batch, self.work.masses(self.dual)
         error = self.work.rounding.error[batch.rows] * batch.spread(self.masses)
+        if self.setup.kernel.name == "linear":
+            squares = np.abs(batch.total(self.dual.variables.net() * self.score))
+            error += batch.spread(self._intercept_error(np.sqrt(squares)))
         np.copyto(self.error, error, where=batch.spread(working))
+
+    def adopt(self, weights: Array, score: Array) -> None:
+        """Take one linear problem's scores from its w, which is more accurate than its β."""
+        self.score[:] = score
+        self.error[:] = self._intercept_error(np.linalg.norm(weights))
+        self.state.candidates(np.ones(1, np.bool_))
+
+    def _intercept_error(self, norm_of_w: Any) -> Array:
+        """A linear model adds w·x to an intercept that cancels w·centre."""
+        return _EPSILON * np.abs(self.setup.frame.centre).sum() * norm_of_w
 
     def evidence(self, error: Array | None = None) -> Evidence:
         found, setup = self.state.found, self.setup
         extremes, error = Extremes(found.top, found.bottom), self.error if error is None else error
-        return certify(
-            setup.form, self.dual, self.score, error, extremes, setup.tol, setup.kernel.convex
-        )
+        return certify(setup, self.dual, self.score, error, extremes)
 
     def examine(self, wanted: Array) -> Evidence:
         """The evidence, after recomputing in float64 the wanted problems' rows that are in doubt."""
@@ -111,14 +128,20 @@ class Descent:
 
     def aim_lower(self, evidence: Evidence, failing: Array) -> None:
         """Where the violation is small enough but the gap is not, tilt the margins and aim lower."""
-        wide = failing & (evidence.gap >= GAP_LIMIT) & (evidence.violation <= self.setup.tol)
+        wide = (
+            failing
+            & (evidence.gap >= self.setup.gap_limit)
+            & (evidence.violation <= self.setup.tol)
+        )
         if not wide.any():
             return
-        first = self.aims == _FIRST_AIM * self.setup.tol
-        self.aims *= np.where(wide, np.where(first, 0.5, 0.1), 1.0)
+        lower = 0.1 * np.minimum(self.aims, evidence.violation)
+        np.copyto(self.aims, np.where(self.untilted, 0.5 * self.aims, lower), where=wide)
+        self.untilted &= ~wide
         form, batch, true = self.setup.form, self.dual.batch, self.dual.variables
-        tilt = _TILT * self.aims * evidence.decision.scale
+        # One class has no need: its boundary is already set outside the rows that lie on it.
+        tilt = _TILT * self.aims * evidence.decision.scale * (form.name != "one_class")
         if form.name == "epsilon_svr":
-            tilt = np.minimum(tilt, form.epsilon)
+            tilt = np.minimum(tilt, form.epsilon / 2)
         tilted = true.target + np.sign(true.lower + true.upper) * batch.spread(tilt)
         np.copyto(self.tilted.target, tilted, where=batch.spread(wide))

@@ -16,7 +16,7 @@ Each iteration is Mehrotra's predictor and corrector, on the normal equations in
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve, lstsq
+from scipy.linalg import cho_solve, lapack, lstsq
 
 from widemargin.core.arrays import Array
 from widemargin.core.dual import Variables
@@ -26,9 +26,13 @@ from widemargin.solvers.progress import Run
 _MOST_ITERATIONS = 150
 # The complementarity, relative to the objective, at which rounding error takes over.
 _GOAL = 1e-13
-_TO_BOUNDARY = 0.995
+_TO_BOUNDARY = 0.99
+# No product room · push may fall below this share of their mean.
+_CENTRAL = 1e-3
 # A variable is judged by how it changed while the complementarity fell by this factor.
 _TREND = 1e3
+# The smallest pivots, relative to their columns, that each factorisation resolves.
+_CHOLESKY_PIVOT, _QR_PIVOT = 1e-10, 1e-15
 _SIGNS = np.array([[1.0], [-1.0]])
 
 
@@ -45,6 +49,10 @@ class _Point(NamedTuple):
 
     def complementarity(self) -> float:
         return float(np.vdot(self.room, self.push))
+
+    def is_central(self) -> bool:
+        products = self.room * self.push
+        return bool(products.min() >= _CENTRAL * products.mean())
 
 
 class _Problem:
@@ -76,8 +84,9 @@ def solve_interior(features: Array, variables: Variables, groups: int, run: Run)
     """Move `variables.beta` to the optimum and return w, or return None and change nothing."""
     problem = _Problem(features, variables, groups)
     half = 0.5 * (problem.upper - problem.lower)
-    # With no target, the ascent is as large as the kernel makes it.
-    pressure = np.ptp(problem.target) or half.max() * np.square(features).sum(axis=1).mean() or 1.0
+    # The ascent is about as large as the targets, and as the kernel makes the sums that are forced.
+    forced = half.max() * np.square(features).sum(axis=1).mean() * problem.sums.any()
+    pressure = np.ptp(problem.target) + forced or 1.0
     push = pressure * half.mean() / np.stack([half, half])
     path = [_Point(np.zeros(len(problem.ridge)), np.stack([half, half]), push)]
     with np.errstate(all="ignore"):
@@ -104,12 +113,7 @@ def solve_interior(features: Array, variables: Variables, groups: int, run: Run)
 def _iterate(problem: _Problem, point: _Point) -> _Point | None:
     design, (primal, room, push) = problem.design, point
     give = 1 / (push / room).sum(axis=0)
-    weighted = design * np.sqrt(give)[:, None]
-    normal = weighted.T @ weighted + np.diag(problem.ridge)
-    scale = 1 / np.sqrt(np.maximum(normal.diagonal(), np.finfo(float).tiny))
-    factor = _cholesky(normal * scale * scale[:, None])
-    if factor is None:
-        return None
+    factor = _factor(design * np.sqrt(give)[:, None], problem.ridge), False
     imbalance = problem.target - design @ primal + push[0] - push[1]
     residual = problem.residual(problem.beta(point), primal)
 
@@ -120,30 +124,34 @@ def _iterate(problem: _Problem, point: _Point) -> _Point | None:
         # The second pass mends what the first lost to rounding.
         for _ in range(2):
             left = beta @ design - problem.ridge * change + residual
-            more = scale * cho_solve(factor, scale * left, check_finite=False)
+            more = cho_solve(factor, left, check_finite=False)
             change, beta = change + more, beta - give * (design @ more)
         return _Point(change, _SIGNS * beta, (wanted - push * _SIGNS * beta) / room)
 
     gap, guess = point.complementarity(), direction(-room * push)
     centring = (point.moved(guess, point.longest_move(guess)).complementarity() / gap) ** 3
     step = direction(max(centring, 1e-4) * gap / room.size - room * push - guess.room * guess.push)
-    if point.longest_move(step) < 0.1:
-        # The corrector misleads when the predictor was far too long. Aim for the centre instead.
-        step = direction(0.5 * gap / room.size - room * push)
     moved = point.moved(step, _TO_BOUNDARY * point.longest_move(step))
-    return (
-        moved if 0 < moved.complementarity() < np.inf and np.isfinite(moved.primal).all() else None
-    )
+    if not (moved.is_central() and moved.complementarity() < 0.9 * gap):
+        # The corrector can mislead, and even cycle. A plain step near the central path cannot.
+        step = direction(0.3 * gap / room.size - room * push)
+        for length in _TO_BOUNDARY * point.longest_move(step) * 0.7 ** np.arange(20):
+            moved = point.moved(step, length)
+            if moved.is_central():
+                break
+    usable = 0 < moved.complementarity() < np.inf and np.isfinite(moved.primal).all()
+    return moved if usable else None
 
 
-def _cholesky(matrix: Array) -> tuple[Array, bool] | None:
-    """Of a matrix with a unit diagonal, shifted by as little as makes it definite."""
-    for shift in (1e-15, 1e-13, 1e-11, 1e-9):
-        try:
-            return cho_factor(matrix + shift * np.eye(len(matrix)))
-        except (LinAlgError, ValueError):
-            continue
-    return None
+def _factor(weighted: Array, ridge: Array) -> Array:
+    """An upper triangle R with RᵀR = weightedᵀ weighted + diag(ridge)."""
+    normal = weighted.T @ weighted + np.diag(ridge)
+    factor, failed = lapack.dpotrf(normal)
+    if not failed and (factor.diagonal() ** 2 > _CHOLESKY_PIVOT * normal.diagonal()).all():
+        return factor
+    # Forming the product has rounded the ridge away. QR is slower, but never forms it.
+    floor = np.maximum(np.sqrt(ridge), _QR_PIVOT * np.sqrt(normal.diagonal()))
+    return np.linalg.qr(np.vstack([weighted, np.diag(floor)]), "r")
 
 
 def _round_to_bounds(problem: _Problem, earlier: _Point, point: _Point) -> Array:

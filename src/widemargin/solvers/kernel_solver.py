@@ -38,9 +38,9 @@ class Solution(NamedTuple):
     weights: dict[int, Array]
 
 
-def solve(setup: Setup, dual: Dual, score: Array | None = None) -> Solution:
-    """Solve from the start that `dual` holds. `score` is that start's Kβ, if it is known."""
-    descent = Descent(setup, dual, setup.first_workspace(dual), score)
+def solve(setup: Setup, dual: Dual, near: tuple[Array, Array] | None = None) -> Solution:
+    """Solve from the start that `dual` holds. `near` is a β close to it, and that β's scores."""
+    descent = Descent(setup, dual, setup.first_workspace(dual), near)
     steps, allowance = descent.steps, _STEPS_EACH * dual.batch.sizes + _STEPS_ANYWAY
     failing = np.ones(len(steps), np.bool_)
     for _ in range(_ATTEMPTS):

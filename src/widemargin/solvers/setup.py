@@ -1,6 +1,6 @@
 """What all the problems of one fit share: the data, the formulation, the limits and the clock."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ from widemargin.compute.rows import Frame, careful_frame, choose_frame
 from widemargin.compute.smo import Moves
 from widemargin.compute.workspace import Workspace
 from widemargin.core.arrays import Array, Matrix
+from widemargin.core.certificate import GAP_LIMIT
 from widemargin.core.dual import Batch, Dual
 from widemargin.core.errors import InputError
 from widemargin.core.formulation import Formulation
@@ -38,18 +39,20 @@ class Setup:
     shrinking: bool
     most_shared: int
     run: Run
-    _current: Workspace | None = None
+    gap_limit: float = GAP_LIMIT
+    # At most one, so that one cache budget is in use. Copies of this setup share it.
+    _workspaces: dict[Any, Workspace] = field(default_factory=dict)
 
     @cached_property
     def frame(self) -> Frame:
         return choose_frame(self.X, self.kernel, self.form.name != "one_class")
 
     def workspace(self, dtype: Any) -> Workspace:
-        """All the rows in one precision. Only one is kept, so that one cache budget is in use."""
-        if self._current is None or self._current.product.dtype != dtype:
-            self._current = None
-            self._current = self._prepare(dtype, self.cache_bytes, None)
-        return self._current
+        """All the rows, in one precision."""
+        if dtype not in self._workspaces:
+            self._workspaces.clear()
+            self._workspaces[dtype] = self._prepare(dtype, self.cache_bytes, None)
+        return self._workspaces[dtype]
 
     def _prepare(self, dtype: Any, cache_bytes: int, chosen: Array | None) -> Workspace:
         options = dtype, self.threads, cache_bytes, self.most_shared, chosen

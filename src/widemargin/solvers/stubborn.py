@@ -29,6 +29,8 @@ _COPIES, _LEAST_BYTES = 5, 64 * 2**20
 _PATIENCE, _MOST_TURNS = 4, 60
 # A margin this few rounding errors wide cannot be told from zero.
 _COLLAPSE = 4
+# Nor can a w whose every entry is this much smaller than its terms.
+_CANCELLED = 1e-12
 
 
 class Finish(NamedTuple):
@@ -38,7 +40,7 @@ class Finish(NamedTuple):
 
 
 def finish(descent: Descent, allowance: int) -> Finish:
-    setup, everything = descent.setup, np.ones(1, np.bool_)
+    setup = descent.setup
     crawling, solved_whole = descent.steps[0] >= allowance, False
     best, stale = np.full(2, np.inf), 0
     for _ in range(_MOST_TURNS):
@@ -51,30 +53,41 @@ def finish(descent: Descent, allowance: int) -> Finish:
             # After a direct solve SMO only polishes. Otherwise it gets twice as long as before.
             allowance *= 1 if covered else 2
             steps = allowance // 8 if covered else allowance
-        limit = descent.steps + (steps if weights is None else 0)
-        descent.advance(limit)
+        limit = descent.steps + steps
+        if weights is None:
+            descent.advance(limit)
         evidence = descent.evidence()
         if evidence.converged[0] or setup.run.out_of_time or descent.steps[0] >= setup.max_steps:
             return Finish(evidence, weights, False)
+        aim = descent.aims[0]
+        descent.aim_lower(evidence, descent.untilted.copy())
         if weights is None:
             descent.recompute()
         # What is left may be only the allowance for rounding, which `verify` is there to judge.
-        face_value = descent.evidence(np.zeros(len(descent.score)))
-        collapsed = setup.form.finds_margin and weights is None
-        collapsed &= bool(abs(face_value.decision.scale[0]) <= _COLLAPSE * descent.resolution()[0])
-        if collapsed and (solved_whole or crawling or setup.kernel.name != "linear"):
-            return Finish(face_value, None, True)
-        aim = descent.aims[0]
-        descent.aim_lower(face_value, everything)
-        retilted = descent.aims[0] != aim
-        now = np.array([face_value.violation[0], face_value.gap[0]])
+        evidence = descent.evidence(np.zeros(len(descent.score)))
+        collapsed = setup.form.finds_margin and _is_collapsed(descent, weights)
+        # A linear kernel gets a second opinion, because K can round a small column away.
+        if collapsed and (crawling or setup.kernel.name != "linear"):
+            return Finish(evidence, None, True)
+        descent.aim_lower(evidence, descent.aims == aim)
+        now = np.array([evidence.violation[0], evidence.gap[0]])
         stale = 0 if (now < 0.5 * best).any() else stale + 1
         best = np.fmin(best, now)
-        if face_value.converged[0] or stale >= _PATIENCE or (solved_whole and not retilted):
+        settled = (evidence.converged[0] or solved_whole) and descent.aims[0] == aim
+        if stale >= _PATIENCE or (settled and not collapsed):
             break
         crawling = weights is not None or collapsed or descent.steps[0] >= limit[0]
-    evidence = face_value._replace(converged=~everything)
-    return Finish(evidence, weights, setup.form.finds_margin and not evidence.violation[0] < 1)
+    no_margin = solved_whole and evidence.decision.scale[0] <= 0
+    return Finish(evidence._replace(converged=np.zeros(1, np.bool_)), weights, no_margin)
+
+
+def _is_collapsed(descent: Descent, weights: Array | None) -> bool:
+    """Whether |w|², which is at least the optimum's, is zero to within rounding."""
+    if weights is not None:
+        return not weights.any()
+    beta = descent.dual.variables.net()
+    squared_norm = (beta * descent.score).sum()
+    return bool(squared_norm <= _COLLAPSE * descent.resolution()[0] * np.abs(beta).sum())
 
 
 def _solve_directly(descent: Descent, work: float) -> tuple[int, Array | None]:
@@ -110,13 +123,10 @@ def _solve_directly(descent: Descent, work: float) -> tuple[int, Array | None]:
 def _solve_explicitly(descent: Descent) -> tuple[int, Array | None]:
     setup, dual = descent.setup, descent.dual
     features = explicit_features(setup.kernel, setup.X[dual.batch.rows])
-    centre = features.mean(axis=0)
+    # Centring changes only the intercept, except for one class.
+    centre = features.mean(axis=0) * (setup.form.name != "one_class")
     features -= centre
-    # Centring changes nothing while Σβ = 0. One class has Σβ = νW, which adds a constant to w.
-    constant = centre * dual.variables.beta.sum() * (setup.form.name == "one_class")
-    part = descent.tilted._replace(
-        beta=dual.variables.beta.copy(), target=descent.tilted.target - features @ constant
-    )
+    part = descent.tilted._replace(beta=dual.variables.beta.copy())
     w = solve_interior(features, part, dual.groups, setup.run)
     if w is None:
         return 0, None
@@ -124,10 +134,11 @@ def _solve_explicitly(descent: Descent) -> tuple[int, Array | None]:
     if setup.kernel.name != "linear":
         descent.recompute()
         return len(features), None
-    w += constant
+    if setup.form.finds_margin:
+        w *= (np.abs(w) > _CANCELLED * (np.abs(dual.variables.net()) @ np.abs(features))).any()
     # Scores are measured from the frame's origin, as the loop's are.
     centre[setup.frame.full] -= setup.frame.centre
-    descent.score[:] = features @ w + centre @ w
+    descent.adopt(w, features @ w + centre @ w)
     return len(features), w
 
 

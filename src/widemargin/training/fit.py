@@ -32,6 +32,8 @@ from widemargin.training.settings import Settings
 
 # Class pairs are solved together up to these totals: about 40 MB of variables.
 _BATCH_SLOTS, _BATCH_PROBLEMS = 300_000, 1024
+# ν-SVR's net coefficients add up to twice one side's sum, unless the sides cancel.
+_SPENT = 0.1
 
 
 class Fit(NamedTuple):
@@ -70,7 +72,7 @@ def fit_kernel_model(
         copies * max(1, len(classes.bounds) - 2),
         run,
     )
-    calibrator = Calibrator(setup, classes, settings.seed) if settings.probability else None
+    calibrator = Calibrator(setup, classes, weight, settings.seed) if settings.probability else None
     found = []
     for span in _batches(np.diff(classes.bounds)[parts].sum(axis=1), copies):
         batch = Batch.of_segments(classes.rows, classes.bounds, parts[span])
@@ -134,6 +136,15 @@ def _solve_batch(
     if previous is not None and _is_like(previous, setup, classes):
         move_start(dual, _previous_coefficients(previous, setup, batch, span))
     solution = solve(setup, dual)
+    if (
+        form.name == "nu_svr"
+        and np.abs(solution.beta).sum() < _SPENT * dual.variables.beta[0].sum()
+    ):
+        # The two sides cancel, which costs digits. It means that ε = 0, so solve that instead.
+        tubeless = replace(form, name="epsilon_svr", epsilon=0.0)
+        dual = build(tubeless, batch, targets, weight)
+        move_start(dual, solution.beta)
+        solution = solve(replace(setup, form=tubeless), dual)
     refuse_collapse(setup.form, classes, batch, solution, np.abs(solution.beta) >= form.C * weight)
     return solution
 

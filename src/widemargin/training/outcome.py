@@ -68,6 +68,8 @@ def explain_failure(model: KernelModel, settings: Settings, out_of_time: bool) -
         cause = f"It stopped at max_time={settings.max_time:g} s. Raise that, or fit again with warm_start=True."
     elif 0 <= settings.max_iter <= model.steps.max():
         cause = f"It stopped at max_iter={settings.max_iter} steps. Raise that, or set it to -1."
+    elif certificate.kkt_violation <= model.tol:
+        cause = "C is so large that it magnifies float64's rounding past the objective. Lower C."
     elif (noise := _rounding_noise(model)) > 0.01 * model.tol:
         cause = (
             f"Rounding in float64 alone moves a decision value by about {noise:.1g}, because large "

@@ -140,7 +140,7 @@ class Contest:
         best_seconds = math.inf
         for library, layout in self._peers(libraries):
             name = f"{library}, {layout}"
-            # The added second spares actions that repeat a very short call.
+            # The floor spares actions that repeat a very short call.
             limit = max(CLEARLY_SLOWER * best_seconds, 1.0) if best else None
             try:
                 peer = self._start(library, layout, dtype)

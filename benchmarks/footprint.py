@@ -20,8 +20,8 @@ CACHE_MB = 200
 MEMORY_ROWS = 500_000
 # Wide enough for the solver to use its cache.
 MEMORY_COLUMNS = 20
-# Classes this far from zero overlap by 5%, which makes over a tenth of the rows support vectors.
-CLASS_OFFSET = 1.645
+# Classes this far from zero overlap by 5.5%, which makes over a tenth of the rows support vectors.
+CLASS_OFFSET = 1.6
 START_REPEATS = 7
 
 _FIRST_FITS = """

@@ -53,7 +53,7 @@ class FeatureSpace:
         return dot(w, [a / weight for a, weight in zip(w, self.weights, strict=True)])
 
     def scaled_name(self, k: int) -> str:
-        """Feature k with its root, such as √2xy."""
+        """Feature k with its root, such as √2·xy."""
         return notation.combination([notation.times_root(1, self.weights[k], self.names[k])])
 
     def written(self, values: Vector) -> str:

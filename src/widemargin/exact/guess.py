@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from flint import fmpq
 
+from widemargin.compute.budgets import one_blas_thread
 from widemargin.core.arrays import Array
 from widemargin.exact.active_set import Dual
 from widemargin.exact.matrices import Rows
@@ -20,10 +21,16 @@ SETTLED = 1e-15
 BITS = 44
 
 
+# The products are thin, and on a busy machine BLAS threads only wait for each other.
+@one_blas_thread()
 def guess_soft_margin(dual: Dual, C: fmpq) -> tuple[list[fmpq], list[int]]:
     """A feasible β near the optimum, and the rows most likely to be free."""
     with np.errstate(all="ignore"):
-        share, surplus, slack = _interior_point(*_design(dual), float(C))
+        design, penalty = _design(dual)
+        # Below this cost every |w·x| is under 1, so α/C no longer depends on C, while the margins
+        # draw too close together for floats to tell apart.
+        least_cost = 0.5 / (len(design) * (1 / penalty[penalty > 0]).sum())
+        share, surplus, slack = _interior_point(design, penalty, max(float(C), least_cost))
         top = max(share.max(), 1e-200)
         at_zero, at_bound = share / top < surplus, 1 - share < slack
     share = np.where(at_zero, 0, np.where(at_bound, 1, share))
@@ -62,23 +69,26 @@ def guess_hard_margin(dual: Dual) -> list[int]:
     return [i for i in np.argsort(-weights).tolist() if weights[i] > 0]
 
 
-def guess_least_norm(rows: Rows, alpha: Sequence[fmpq], C: fmpq | None) -> list[fmpq]:
-    """A λ for which clip(rows × λ, 0, C) has nearly the same Σαᵢrowᵢ as `alpha`, by Newton."""
+@one_blas_thread()
+def guess_least_norm(
+    rows: Rows, copies: Sequence[int], alpha: Sequence[fmpq], C: fmpq | None
+) -> list[fmpq]:
+    """A λ for which clip(rows × λ, 0, C) has nearly the same sum as `alpha`, by Newton's method."""
     design, sizes = _scaled_columns(rows)
-    unit = max(alpha)
-    cap = np.inf if C is None else float(C / unit)
-    target = design.T @ np.array([float(value / unit) for value in alpha])
-    guess = np.linalg.lstsq(design.T @ design, target)[0]
+    counted, unit = design.T * copies, max(alpha)
+    cap = np.inf if C is None or unit * 10**300 < C else float(C / unit)
+    target = counted @ np.array([float(value / unit) for value in alpha])
+    guess = np.linalg.lstsq(counted @ design, target)[0]
 
     def residual(at: Array) -> Array:
-        return target - design.T @ np.clip(design @ at, 0, cap)
+        return target - counted @ np.clip(design @ at, 0, cap)
 
     for _ in range(MAX_ITERATIONS):
         wanted, remaining = design @ guess, residual(guess)
-        if np.abs(remaining).max() < 1e-15 * len(design):
+        if np.abs(remaining).max() < 1e-15 * sum(copies):
             break
-        inside = design[(wanted > 0) & (wanted < cap)]
-        curvature = inside.T @ inside
+        inside = (wanted > 0) & (wanted < cap)
+        curvature = counted[:, inside] @ design[inside]
         ridge = 1e-12 * (1 + np.trace(curvature)) * np.eye(len(guess))
         step = np.linalg.solve(curvature + ridge, remaining)
         for _ in range(60):

@@ -10,6 +10,7 @@ row between `inside` and clipped at each corner.
 """
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 from flint import fmpq, fmpq_mat
@@ -29,18 +30,31 @@ GUESS_ABOVE = 40
 
 def least_norm(rows: Rows, alpha: Sequence[fmpq], C: fmpq | None) -> Sequence[fmpq]:
     """The least α with the same Σαᵢ rowᵢ as the feasible `alpha`."""
-    rows = spanning_part(rows)
+    # Copies of a row share their α equally, so they can cross a corner as one.
+    shares: dict[tuple[int, ...], list[fmpq]] = {}
+    for row, value in zip(rows, alpha, strict=True):
+        shares.setdefault(tuple(row), []).append(value)
+    means = [sum(values, fmpq()) / len(values) for values in shares.values()]
+    copies = list(map(len, shares.values()))
+    least = dict(
+        zip(shares, _follow_path(spanning_part(list(shares)), copies, means, C), strict=True)
+    )
+    return [least[tuple(row)] for row in rows]
+
+
+def _follow_path(rows: Rows, copies: list[int], alpha: list[fmpq], C: fmpq | None) -> list[fmpq]:
     width = len(rows[0])
     if width == len(rows) or not any(alpha):
         return alpha
     whole = matrix(rows, width)
-    across = fmpq_mat(whole.transpose())
+    counted = [[count * value for value in row] for count, row in zip(copies, rows, strict=True)]
+    across = fmpq_mat(matrix(counted, width).transpose())
     target = across * column(alpha)
     position = column([0] * width)
     if len(rows) > GUESS_ABOVE:
         from widemargin.exact.guess import guess_least_norm
 
-        position = column(guess_least_norm(rows, alpha, C))
+        position = column(guess_least_norm(rows, copies, alpha, C))
 
     def clipped(wanted: list[fmpq]) -> list[fmpq]:
         return [max(fmpq(), value if C is None else min(value, C)) for value in wanted]
@@ -48,8 +62,8 @@ def least_norm(rows: Rows, alpha: Sequence[fmpq], C: fmpq | None) -> Sequence[fm
     wanted = _values(whole, position)
     inside = [a == b for a, b in zip(wanted, clipped(wanted), strict=True)]
     while any((residual := target - across * column(clipped(wanted))).entries()):
-        movable = matrix([row for row, moves in zip(rows, inside, strict=True) if moves], width)
-        direction, arrives = _direction(movable.transpose() * movable, residual)
+        left, right = (matrix(list(compress(some, inside)), width) for some in (counted, rows))
+        direction, arrives = _direction(left.transpose() * right, residual)
         corners = _corners(wanted, _values(whole, direction), inside, C)
         length, row = min([*corners, (fmpq(1), -1)] if arrives else corners)
         position += direction * length

@@ -81,7 +81,10 @@ def times(size: str, name: str) -> str:
     """A positive number, already written, in front of a name."""
     if not name or size == "1":
         return name or size
-    return (f"⟮{size}⟯" if "/" in size else size) + factor(name)
+    if "/" in size:
+        return f"⟮{size}⟯{factor(name)}"
+    # Without the dot, √2xy could be read as one root.
+    return size + "·" * ("√" in size) + factor(name)
 
 
 def surd(square: Fraction) -> str | None:

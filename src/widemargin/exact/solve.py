@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from operator import sub
 from typing import Any
 
 from flint import fmpq
@@ -128,8 +129,11 @@ def to_dual(problem: Problem) -> tuple[Dual, list[int]]:
 
 def signed_rows(dual: Dual, indices: Sequence[int]) -> Rows:
     """yᵢ(zᵢ, 1). Two sets of α give the same model when they combine these to the same sum."""
-    one = [1] * dual.intercept
-    return [[dual.y[i] * z for z in (*dual.rows[i], *one)] for i in indices]
+    if not dual.intercept:
+        return [[dual.y[i] * z for z in dual.rows[i]] for i in indices]
+    # Any origin will do, and one among the rows keeps a large offset out of the numbers.
+    origin = dual.rows[indices[0]]
+    return [[dual.y[i] * z for z in (*map(sub, dual.rows[i], origin), 1)] for i in indices]
 
 
 def _start(dual: Dual) -> tuple[list[fmpq], list[int]]:

@@ -14,7 +14,7 @@ from widemargin.exact.variables import typed_names
 EXAMPLE = '"+(2,0), -(-1,1)"'
 
 _POINT = re.compile(r"\(([^()]*)\)")
-_GAP = " \t\r\n,;"
+_GAP = " \t\r\n,;|"
 
 
 @dataclass(frozen=True)
@@ -128,8 +128,8 @@ def _pieces(text: str, place: str) -> list[str]:
 
 
 def _name(text: str, place: str) -> str:
-    name = text.strip(_GAP + ":=")
-    if "," in name or name.translate(PLAIN_SIGNS) in ("+", "-"):
+    name = text.lstrip(_GAP).rstrip(" \t\r\n:=")
+    if re.search("[,;|]|^[-+]$", name.translate(PLAIN_SIGNS)):
         raise InputError(f"{place}: {quoted(name)} is neither a point nor a point's name")
     return name
 

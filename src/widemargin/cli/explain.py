@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
+from widemargin.cli.options import Decimal, Encoding, tell
 from widemargin.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -55,15 +56,15 @@ def explain(
     target: Annotated[str | None, Parameter(group=FILE)] = None,
     columns: Annotated[str | None, Parameter(group=FILE)] = None,
     names: Annotated[str | None, Parameter(group=FILE)] = None,
-    encoding: Annotated[str | None, Parameter(group=FILE)] = None,
-    decimal: Annotated[Literal["point", "comma"] | None, Parameter(group=FILE)] = None,
+    encoding: Annotated[Encoding, Parameter(group=FILE)] = None,
+    decimal: Annotated[Decimal, Parameter(group=FILE)] = None,
 ) -> None:
     """Solve a small two-class problem in exact fractions, and show the work.
 
     Parameters
     ----------
     points
-        A CSV file, or points typed in quotes: "+(2,0), -(-1,1)".
+        A table or LIBSVM file, or points typed in quotes: "+(2,0), -(-1,1)".
     C
         The cost of slack. Without it, the margin is hard.
     kernel
@@ -106,10 +107,6 @@ def explain(
         The columns of numbers, with commas between; all the others if not given.
     names
         The column that names the rows.
-    encoding
-        The file's encoding, if it is not UTF-8, UTF-16 or Windows-1252.
-    decimal
-        The decimal mark, where the file leaves it in doubt.
     """
     from widemargin.files.output import check_output
     from widemargin.present import explanation
@@ -128,18 +125,16 @@ def explain(
         check_output(output, *[points] * (not typed))
 
     rows: Any = points
-    labels, notes = None, []
+    labels = None
     if not typed:
-        from widemargin.files.tables import read_table
-        from widemargin.present.points_file import points_of
+        from widemargin.present.points_file import read_points
 
-        found = points_of(read_table(points, encoding, decimal), target, names, columns)
-        rows, labels, notes = found.points, found.labels, found.notes
+        found = read_points(points, encoding, decimal, target=target, names=names, columns=columns)
+        rows, labels = found.points, found.labels
+        tell(found.notes)
         options |= {"names": found.names, "columns": found.columns}
     elif target or columns or names:
         raise InputError("--target, --columns and --names are for a file, not for typed points")
-    for note in notes:
-        print(note, file=sys.stderr)
     result = explanation.explain(
         rows, labels, C, steps=steps, line=line, at=at, all_rows=all_rows,
         feature_map=feature_map, fit_intercept=not no_intercept, positive=positive, **options,
@@ -168,10 +163,10 @@ def _write_files(result: "Explanation", plot: Path | None, view: Any, html: Path
         from widemargin.present.figures import plotting
 
         plotting.plot(result, path=plot, view=view)
-        print(f"Wrote {plot}", file=sys.stderr)
+        tell([f"Wrote {plot}."])
     if html:
         write_whole(html, result.html())
-        print(f"Wrote {html}", file=sys.stderr)
+        tell([f"Wrote {html}."])
 
 
 def _print(text: str) -> None:

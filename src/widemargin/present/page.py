@@ -4,7 +4,6 @@ import base64
 import re
 from collections.abc import Iterable
 from functools import cache
-from itertools import zip_longest
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from latex2mathml.converter import convert
@@ -42,13 +41,16 @@ def _environment() -> Environment:
 
 
 def _line(line: doc.Line) -> Markup:
-    parts, taken = [], 0
-    for span, following in zip_longest(line, line[1:]):
+    parts, spans = [], list(line)
+    while spans:
+        span = spans.pop(0)
         if isinstance(span, str):
-            parts.append(escape(span[taken:]))
+            parts.append(escape(span))
+        elif spans and isinstance(following := spans[0], str) and following[0] in ".,:":
+            parts.append(_mathml(span.formula, stop=following[0]))
+            spans[0] = following[1:]
         else:
-            taken = isinstance(following, str) and following[0] in ".,:"
-            parts.append(_mathml(span.formula, stop=following[0] if taken else ""))
+            parts.append(_mathml(span.formula))
     return Markup().join(parts)
 
 

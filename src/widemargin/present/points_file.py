@@ -1,13 +1,14 @@
-"""The rows, classes and names of a small problem, from a table."""
+"""The rows, classes and names of a small problem, from a table or LIBSVM text."""
 
+import re
 from dataclasses import dataclass
 
 from widemargin.core.errors import InputError
 from widemargin.exact.numbers import Vector, is_number, to_fraction
-from widemargin.exact.problem import check_size
-from widemargin.files.numerals import plain_decimal
-from widemargin.files.tables import MISSING, Table
-from widemargin.files.text import quoted
+from widemargin.exact.problem import check_size, to_points
+from widemargin.files.numerals import DecimalMark, plain_decimal
+from widemargin.files.tables import MISSING, Table, parse_table
+from widemargin.files.text import quoted, read_text
 
 # A column with one of these titles names the rows, even if it holds numbers.
 NAME_TITLES = frozenset({"id", "name", "row", "point", "#", "no", "no."})
@@ -23,10 +24,30 @@ class FilePoints:
     notes: list[str]
 
 
-def points_of(
-    table: Table, target: str | None, names: str | None, columns: str | None
+def read_points(
+    path: str, encoding: str | None, decimal: DecimalMark | None, **picks: str | None
 ) -> FilePoints:
     """`target` and `names` each pick a column, and `columns` picks several, with commas between."""
+    text = read_text(path, encoding)
+    # The LIBSVM reader loads SciPy, so it is only asked about a file that has an index in it.
+    if re.search(r"\s\d+:", text):
+        from widemargin.files import libsvm
+
+        if libsvm.looks_like_libsvm(text):
+            if any(picks.values()):
+                raise InputError(
+                    f"{path} is LIBSVM text; --target, --columns and --names need a table"
+                )
+            rows = libsvm.parse_libsvm(text, path)
+            used = sorted(set(rows.X.indices.tolist()))
+            points = list(to_points(rows.X[:, used], path))
+            return FilePoints(points, rows.labels, None, [f"x{k}" for k in used], [])
+    return _from_table(parse_table(text, path, decimal), **picks)
+
+
+def _from_table(
+    table: Table, target: str | None, names: str | None, columns: str | None
+) -> FilePoints:
     notes = []
     label_column = len(table.names) - 1 if target is None else table.column(target)
     if target is None:
@@ -83,8 +104,8 @@ def _fractions(table: Table, column: int) -> Vector:
     cells = table.columns[column]
     if _is_text(table, column):
         raise InputError(
-            f"{table.place(0, column)}: {quoted(cells[0])} is not a number. Choose the numeric "
-            "columns with --columns, or use `widemargin fit`."
+            f"{table.place(0, column)}: {quoted(cells[0])} is not a number. If this column is the "
+            "class, name it with --target; otherwise choose the numeric ones with --columns."
         )
     mark = table.mark(column)
     first_row = dict(zip(reversed(cells), range(len(cells) - 1, -1, -1), strict=True))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.font_manager import get_font_names
 from matplotlib.transforms import offset_copy
 
 from widemargin.core.arrays import Array
@@ -18,8 +19,17 @@ BOUNDARY: dict[str, Any] = {"color": INK, "linewidth": 1.8}
 MARGIN: dict[str, Any] = {"color": GREY, "linewidth": 1.2, "linestyle": (0, (5, 3))}
 AUDITED: dict[str, Any] = {"color": GREEN, "linewidth": 1.8, "linestyle": (0, (6, 2, 1, 2))}
 BAND: dict[str, Any] = {"facecolor": "#000000", "alpha": 0.05, "linewidth": 0, "zorder": 0}
+# Matplotlib's own font has every mathematical sign used here, but no East Asian names.
+_FALLBACKS = {
+    "Noto Sans CJK JP",
+    "Arial Unicode MS",
+    "Hiragino Sans",
+    "Microsoft YaHei",
+    "Malgun Gothic",
+}
+_FONTS = ["DejaVu Sans", *sorted(_FALLBACKS.intersection(get_font_names()))]
 # Names are literal text, whatever dollar signs they hold and whatever the user's settings are.
-LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False, "fontfamily": _FONTS}
 FONT_SIZE = 10
 MAX_NAME_LENGTH = 24
 MAX_FORMULA_LENGTH = 44
@@ -59,7 +69,7 @@ def draw_classes(ax: Any, points: Array, classes: Array, names: Sequence[str]) -
             points[shown][classes[shown] == k],
             s=marker_area(len(points)),
             marker=MARKERS[k % len(MARKERS)],
-            facecolors=colour if k % 2 or len(names) == 1 else "none",
+            facecolors=colour if k % 2 or len(names) == 1 else (1, 1, 1, 0.6),
             edgecolors=colour,
             linewidths=1.4 if len(points) < 200 else 0.8,
             label=name,
@@ -102,7 +112,7 @@ def bounds(points: Array, pad: float = 0.18) -> Array:
     """Rows of low and high that hold the points, in a box that is never very thin."""
     low, high = points.min(axis=0), points.max(axis=0)
     longest = (high - low).max() or 2.0
-    half = np.maximum((high - low) / 2, 0.3 * longest) + pad * longest
+    half = np.maximum((high - low) / 2, 0.4 * longest) + pad * longest
     return np.array([(low + high) / 2 - half, (low + high) / 2 + half])
 
 
@@ -137,22 +147,24 @@ def frame(ax: Any, box: Array, names: Sequence[str], equal: bool = True) -> None
 
 
 def legend(ax: Any) -> None:
-    """Below the axes, where it can hide nothing."""
-    labels = ax.get_legend_handles_labels()[1]
-    longest = max(map(len, labels))
+    """Below the axes, where it can hide nothing, in as many columns as fit."""
     drop = 16 if ax.name == "3d" else 36
-    drawn = ax.legend(
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        bbox_transform=offset_copy(ax.transAxes, ax.figure.figure, y=-drop, units="points"),
-        ncols=1 if longest > 44 else 2 if longest > 18 else 3,
-        frameon=False,
-        fontsize=FONT_SIZE,
-        handlelength=2.6,
-        labelspacing=0.7,
-    )
-    for text in drawn.get_texts():
-        text.set(**LITERAL)
+    room = 1.12 * ax.get_position(original=True).width * ax.figure.bbox.width
+    for columns in (3, 2, 1):
+        drawn = ax.legend(
+            loc="upper center",
+            bbox_to_anchor=(0.5, 0),
+            bbox_transform=offset_copy(ax.transAxes, ax.figure.figure, y=-drop, units="points"),
+            ncols=columns,
+            frameon=False,
+            fontsize=FONT_SIZE,
+            handlelength=2.6,
+            labelspacing=0.7,
+        )
+        for text in drawn.get_texts():
+            text.set(**LITERAL)
+        if drawn.get_window_extent().width <= room:
+            return
 
 
 def clip_line(w: Array, b: float, box: Array) -> Array:

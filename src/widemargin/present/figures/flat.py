@@ -17,7 +17,7 @@ from widemargin.present.figures.chart import Chart, draw_rows, floats, row_label
 from widemargin.present.figures.labels import Labeller
 
 # Where on a line its equation may go: near an end, where the points are not.
-_NEAR_ENDS = [share for k in range(8, 51, 3) for share in (1 - k / 100, k / 100)]
+_NEAR_ENDS = [share for k in range(8, 51, 2) for share in (1 - k / 100, k / 100)]
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,9 @@ def draw_flat(ax: Any, solution: ExactSolution, chart: Chart, audit: Audit | Non
             ends = np.array([chart.points[rows[0]], flats[0].foot(chart.points[rows[0]])])
             measures.append((ends, notation.root(1 / solution.norm_squared), canvas.INK))
     for ends, _, colour in measures:
-        arrow(labeller, ends, "<->", colour)
+        from_row = (chart.points == ends[0]).all(axis=1).any()
+        arrow(labeller, ends, "<->", colour, zorder=3, shrinkA=4 * from_row)
+        labeller.keep_clear(ends)
     # In three dimensions, a label in the middle would hide the planes.
     for ends, text, colour in measures if ax.name != "3d" else ():
         labeller.measure(ends, text, color=colour)

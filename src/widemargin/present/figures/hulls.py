@@ -42,7 +42,7 @@ def draw_hulls(ax: Any, overlap: Overlap, chart: Chart, audit: Audit | None) -> 
         labeller.avoid(outline)
     written = canvas.formula(problem.space.written(overlap.point), "this point")
     canvas.scatter(ax, point, marker="*", s=170, color=canvas.INK, label=f"{written} is {name}")
-    labeller.points = np.vstack([labeller.points, labeller.pixels(point)])
+    labeller.keep_clear(point)
     labeller.name_rows(chart.points, row_labels(overlap))
     if audit:
         flat.key_flat(labeller, own[0], box, flat.audit_remark(audit))

@@ -44,6 +44,9 @@ class Labeller:
             points = np.array(proj3d.proj_transform(*points.T, self.ax.get_proj())[:2]).T
         return self.ax.transData.transform(points)
 
+    def keep_clear(self, points: Array) -> None:
+        self.points = np.vstack([self.points, self.pixels(points)])
+
     def avoid(self, line: Array) -> None:
         if len(line) > 1:
             self.lines.append(Path(self.pixels(line)))
@@ -58,7 +61,7 @@ class Labeller:
         return self._place(text, half, places, style)
 
     def along(self, ends: Array, text: str, shares: Iterable[float], **style: Any) -> bool:
-        """Parallel to a segment, at one of these shares of the way along it."""
+        """Parallel to a segment, at one of these shares of the way along it, and on no line."""
         # Text on 3-D axes cannot be turned.
         if ends.shape != (2, 2):
             return False
@@ -70,7 +73,7 @@ class Labeller:
             for share in shares
             for side in (1, -1)
         ]
-        return self._place(text, half, places, style)
+        return self._place(text, half, places, style, may_cross=False)
 
     def measure(self, ends: Array, text: str, **style: Any) -> bool:
         """Name an arrow: along it if there is room, or else beside its middle."""
@@ -80,6 +83,12 @@ class Labeller:
         return (fits and self.along(ends, text, shares, **style)) or self.beside(
             ends.mean(axis=0), text, **style
         )
+
+    def past_an_end(self, ends: Array, text: str, **style: Any) -> bool:
+        """In line with a level arrow, where it cannot be taken for a neighbour's label."""
+        half, (left, right) = self._half_size(text), ends[np.argsort(ends[:, 0])]
+        offset = np.array([half[0] + 4 * self.pixel, 0])
+        return self._place(text, half, [(right, offset, 0.0), (left, -offset, 0.0)], style)
 
     def name_rows(self, points: Array, names: dict[int, str]) -> None:
         """Rows at one point share a label."""
@@ -100,7 +109,12 @@ class Labeller:
         return np.array(probe.get_window_extent().size) / 2 + self.pixel
 
     def _place(
-        self, text: str, half: Array, places: Sequence[tuple[Array, Array, float]], style: Any
+        self,
+        text: str,
+        half: Array,
+        places: Sequence[tuple[Array, Array, float]],
+        style: Any,
+        may_cross: bool = True,
     ) -> bool:
         best = None
         for anchor, offset, angle in places:
@@ -115,7 +129,7 @@ class Labeller:
             ):
                 continue
             crossings = sum(outline.intersects_path(line, filled=False) for line in self.lines)
-            if best is None or crossings < best[0]:
+            if (may_cross or not crossings) and (best is None or crossings < best[0]):
                 best = crossings, anchor, offset / self.pixel, angle, outline
         if best is None:
             return False
@@ -133,7 +147,7 @@ class Labeller:
             ha="center",
             va="center",
             fontsize=canvas.FONT_SIZE,
-            bbox=backing if crossings else None,
+            bbox=backing if crossings or self.ax.name == "3d" else None,
             zorder=6,
             **({"color": canvas.INK} | style | canvas.LITERAL),
         )

@@ -71,6 +71,8 @@ def plot(
     else:
         if not isinstance(subject, Explanation | Overlap):
             subject = explain(subject, X if y is None else y, **options)
+        elif options:
+            raise InputError(f"give {next(iter(options))} to explain, before plotting its result")
         panels = _panels(subject.subject if isinstance(subject, Explanation) else subject, view)
     if ax is None:
         ax = _draw(panels, _new_figure(len(panels), in_pyplot=path is None))
@@ -130,7 +132,10 @@ def _draw(panels: list[Panel], figure: Figure) -> Any:
     # A fixed layout, because labels are placed in pixels and must not be moved afterwards.
     for k, panel in enumerate(panels):
         place = ((k + 0.12) / len(panels), 0.26, 0.82 / len(panels), 0.71)
-        panel.draw(figure.add_axes(place, projection="3d" if panel.three_d else None))
+        # 3-D axes take their grid's colour only from the settings.
+        with rc_context({"grid.color": "#dddddd"}):
+            ax = figure.add_axes(place, projection="3d" if panel.three_d else None)
+        panel.draw(ax)
     return figure.axes[0]
 
 

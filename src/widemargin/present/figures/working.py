@@ -74,7 +74,8 @@ def draw_working(ax: Any, solution: ExactSolution, chart: Chart) -> None:
         ends = arrows[name]
         if not np.ptp(ends, axis=0).any():
             text += " = 0"
-        if not labeller.measure(ends, text, color=colour):
+        stacked = len(chart.names) == 1 and labeller.past_an_end(ends, text, color=colour)
+        if not (stacked or labeller.measure(ends, text, color=colour)):
             canvas.key(ax, text, color=colour)
     canvas.key(ax, "boundary", **canvas.BOUNDARY)
     canvas.key(ax, flats[1].name, **canvas.MARGIN)

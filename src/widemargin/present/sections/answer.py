@@ -75,7 +75,14 @@ def facts(solution: ExactSolution) -> Iterator[Block]:
         ]
     rows.append(("Support vectors", line("{}", wording.rows_phrase(problem, solution.support))))
     if problem.C is not None:
-        rows.append(("Objective", line("$½|𝐰|² + C Σᵢ ξᵢ = {}$", solution.primal_objective)))
+        rows.append(
+            (
+                "Objective",
+                line(
+                    "$½|𝐰|² + C Σᵢ ξᵢ = {}$, where $ξᵢ$ is a row's slack", solution.primal_objective
+                ),
+            )
+        )
     yield Facts(rows)
 
 
@@ -100,10 +107,11 @@ def table(solution: ExactSolution, all_rows: bool) -> Iterator[Block]:
     )
     if len(shown) < len(margins):
         yield say(
-            "These are {} of {} rows: those on a {} ({} in all), the worst of those with slack "
-            "({}), and the nearest of the rest ({}). The JSON output has every row, in full.",
-            len(shown), len(margins), wording.margin_noun(problem),
-            len(tied), len(inside), len(outside),
+            "These are {} of {} rows. In all, {} are on a {}, {} have slack and {} are past the "
+            "margin; the worst and the nearest of the last two kinds are shown. For every row, "
+            "give --all-rows or --json.",
+            len(shown), len(margins), len(tied),
+            wording.margin_noun(problem), len(inside), len(outside),
         )  # fmt: skip
 
 

@@ -40,8 +40,9 @@ def without_each(solution: ExactSolution, removals: list[Removal] | None) -> Ite
         yield say("This needs a new solution for each one, so it is only given for small problems.")
         return
     titles = list(map(line, ["Without", "Boundary", "Margin", "The row left out is"]))
-    yield Table(titles, [_removal(solution, removal) for removal in removals], "llrl")
-    others = "Removing any other row changes nothing. " * (len(removals) < len(solution.alpha))
+    shown = [r for r in removals if r.row in solution.support or not _unchanged(solution, r)]
+    yield Table(titles, [_removal(solution, removal) for removal in shown], "llrl")
+    others = "Removing any other row changes nothing. " * (len(shown) < len(solution.alpha))
     yield say(others + "The leave-one-out error is {}.", leave_one_out_error(solution, removals))
 
 
@@ -73,6 +74,11 @@ def _family(solution: ExactSolution, family: Family) -> Iterator[Block]:
     )
 
 
+def _unchanged(solution: ExactSolution, removal: Removal) -> bool:
+    refit = removal.solution
+    return refit is not None and (refit.w, refit.b) == (solution.w, solution.b)
+
+
 def _removal(solution: ExactSolution, removal: Removal) -> list[Line]:
     refit = removal.solution
     if refit is None:
@@ -80,8 +86,7 @@ def _removal(solution: ExactSolution, removal: Removal) -> list[Line]:
     elif not refit.has_boundary:
         boundary, margin = line("none: $𝐰 = 0$"), line("none")
     else:
-        same = (refit.w, refit.b) == (solution.w, solution.b)
-        boundary = line("unchanged") if same else math(_boundary(refit))
+        boundary = line("unchanged") if _unchanged(solution, removal) else math(_boundary(refit))
         margin = math(notation.length(1 / refit.norm_squared))
     outcome = line("still classified right" if removal.still_right else "misclassified")
     return [line("{}", solution.problem.name(removal.row)), boundary, margin, outcome]

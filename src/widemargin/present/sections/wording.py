@@ -9,6 +9,7 @@ from widemargin.present.document import Block, Line, line, say
 
 MAX_TABLE_ROWS = 30
 MAX_LISTED_ROWS = 8
+MAX_POINT_LENGTH = 40
 
 
 def rows_phrase(problem: Problem, rows: Sequence[int]) -> str:
@@ -24,6 +25,8 @@ def rows_phrase(problem: Problem, rows: Sequence[int]) -> str:
 def row_cells(problem: Problem, row: int) -> list[Line]:
     """The cells that open a row of any table: its name, point and sign."""
     point = notation.point(problem.points[row])
+    if len(point) > MAX_POINT_LENGTH and len(problem.variables) > 3:
+        point = notation.bracketed([*map(notation.coordinate, problem.points[row][:2]), "…"])
     return [line("{}", problem.name(row)), line("${}$", point), line("${}$", sign(problem.y[row]))]
 
 
@@ -54,11 +57,10 @@ def margin_noun(problem: Problem) -> str:
 
 
 def rows_to_show(groups: Sequence[Sequence[int]], everything: bool) -> list[int]:
-    """A table's worth of rows. The groups take turns, each giving its most telling row first."""
-    if everything or sum(map(len, groups)) <= MAX_TABLE_ROWS:
-        return sorted(i for group in groups for i in group)
-    in_turn = [group[k] for k in range(MAX_TABLE_ROWS) for group in groups if k < len(group)]
-    return sorted(in_turn[:MAX_TABLE_ROWS])
+    """All rows if they are few. Otherwise the head of each group, and more of the first."""
+    if not everything and sum(map(len, groups)) > MAX_TABLE_ROWS:
+        groups = [groups[0][: 2 * MAX_LISTED_ROWS], *(g[:MAX_LISTED_ROWS] for g in groups[1:])]
+    return sorted(i for group in groups for i in group)
 
 
 def rough(value: Fraction) -> int:

@@ -19,11 +19,12 @@ from widemargin.core.dual import Dual, Extremes
 _MOST_VARIABLES = 512
 # A block costs its size squared, so a working set is at most this share of its problem.
 _SET_SHARE = 1 / 8
+# Shrink when under this share of the rows can still violate. A smaller problem has to compute its
+# lines afresh, so where dear ones are cached it must be much smaller.
+_SHRINK_BELOW, _SHRINK_CACHED_BELOW = 0.4, 0.15
 # The blocks of a whole batch fit in this many entries.
 _BLOCK_ENTRIES = 2**22
-# Rows with more entries than this cost more to multiply than to fetch from main memory.
-_CACHE_ABOVE_ENTRIES = 30
-# Cheaper rows are cached only in problems so small that the lines stay in the processor's cache.
+# Cheap rows are cached only in problems so small that the lines stay in the processor's cache.
 _CACHE_BELOW_SLOTS = 6000
 # A cache with lines for one row in this many holds most of the rows that keep moving.
 _CACHE_HOLDS_SHARE = 8
@@ -44,7 +45,9 @@ class CpuState:
         variables, problems = layers * batch.sizes, len(batch.sizes)
         largest = int(variables.max())
         wanted = largest if largest <= _MOST_VARIABLES else int(largest * _SET_SHARE)
-        wanted = min(wanted, _MOST_VARIABLES, math.isqrt(_BLOCK_ENTRIES // problems))
+        # Blocks are never cached, so dear rows get smaller ones.
+        most = _MOST_VARIABLES // 2 if work.dear and largest > _MOST_VARIABLES else _MOST_VARIABLES
+        wanted = min(wanted, most, math.isqrt(_BLOCK_ENTRIES // problems))
         self.capacity = capacity = -(-wanted // product.lanes) * product.lanes
         # The problems whose working set is all of their variables.
         self.whole = variables <= capacity
@@ -63,7 +66,7 @@ class CpuState:
         self._block_plan = Plan(bounds, bounds[1:], rows, lines, zeros, zeros, score)
 
         start = 0 if outer is None else outer.next_free
-        worthwhile = product.entries > _CACHE_ABOVE_ENTRIES or slots < _CACHE_BELOW_SLOTS
+        worthwhile = work.dear or slots < _CACHE_BELOW_SLOTS
         # A third of what is left is kept for the problems that this one narrows to.
         room = 2 * (work.capacity - start) // 3 if worthwhile and largest > capacity else 0
         directory = work.directory(batch, start, room, outer is None)
@@ -71,6 +74,7 @@ class CpuState:
         self._store = work.store if len(directory.rows) else None
         # Whether a row that moves again is likely to find its line in the cache.
         self.cached = room * _CACHE_HOLDS_SHARE >= len(batch.segment_rows) * largest
+        self.shrink_below = _SHRINK_CACHED_BELOW if work.dear and self.cached else _SHRINK_BELOW
 
     def candidates(self, live: Array) -> Extremes:
         """Choose the live problems' working sets. Returns the extremes of every problem."""

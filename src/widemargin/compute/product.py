@@ -25,6 +25,7 @@ from widemargin.compute.simd import (
     exp2,
     lanes,
     lanes_of,
+    like,
     load,
     plus,
     plus_product,
@@ -283,8 +284,14 @@ def _apply_function(shape: Shape, tile: Array) -> None:
         for k in range(0, len(tile), lanes_of(tile)):
             exp2(tile, k)
     elif shape.function == TANH:
+        # tanh s = (e²ˢ − 1) / (e²ˢ + 1), which is 1 to the last digit long before s = 30.
+        gain, most, one = like(tile, 2 / math.log(2)), like(tile, 30), like(tile, 1)
         for k in range(len(tile)):
-            tile[k] = math.tanh(tile[k])
+            tile[k] = gain * (tile[k] if tile[k] < most else most)
+        for k in range(0, len(tile), lanes_of(tile)):
+            exp2(tile, k)
+        for k in range(len(tile)):
+            tile[k] = (tile[k] - one) / (tile[k] + one)
     elif shape.function == POWER and shape.degree == 0:
         for k in range(len(tile)):
             tile[k] = 1

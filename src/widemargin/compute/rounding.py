@@ -36,7 +36,7 @@ def rounding_of(frame: Frame, rows: Rows, lengths: Array) -> Rounding:
         return Rounding(np.minimum(unit * (3 + dot * exponent), 1.0), np.ones(len(lengths)))
     degree = frame.shape.degree if function == POWER else 1
     if function in (POWER, TANH):
-        lengths = lengths + abs(frame.kernel.coef0)
+        lengths = lengths + abs(frame.kernel.coef0) + (function == TANH)
     with np.errstate(over="ignore"):
         size = lengths ** (degree / 2)
     return Rounding(2 * unit * dot * max(degree, 1) * size, size)

@@ -14,6 +14,9 @@ from widemargin.compute.smo import Moves
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.dual import Batch, Dual
 
+# Rows with more entries than this cost more to multiply than to fetch from main memory.
+_DEAR_ABOVE_ENTRIES = 30
+
 
 class Workspace:
     """X, or its chosen rows, in one precision. `outputs` problems at most may share a segment."""
@@ -33,6 +36,7 @@ class Workspace:
         self.longest = float(lengths.max())
         self.rounding = rounding_of(frame, self.rows, lengths)
         self.product = Product(frame.shape, self.rows, self.rows, threads, outputs)
+        self.dear = self.product.entries > _DEAR_ABOVE_ENTRIES
         self.seen = np.zeros(len(lengths), np.int64)
         # The whole matrix, with padding, and as much again for the problems that it shrinks to.
         ample = 2 * len(lengths) * (len(lengths) + (outputs + 1) * self.product.lanes)

@@ -16,7 +16,7 @@ from widemargin.core.formulation import Formulation
 
 def _c_svc(form: Formulation, batch: Batch, y: Array, weight: Array) -> Dual:
     """β = yα with 0 ≤ α ≤ C, and Σβ = 0."""
-    if np.inf == form.C:
+    if form.hard:
         return _nearest_points(batch, y, weight > 0)
     return _dual(batch, np.zeros(len(y)), y * weight * form.C, y)
 
@@ -134,10 +134,16 @@ def move_start(dual: Dual, guess: Array) -> None:
         noise = _SUM_ROUNDING * batch.total(np.abs(start * ours).sum(axis=0))
         # Free variables give way first. One at a bound stays there unless it is really needed.
         shrinks, free = start * sign > 0, (lower < start) & (start < upper)
-        for allowed, least in ((free & shrinks, 0.0), (free, 0.0), (shrinks, noise), (ours, noise)):
+        for allowed, least in ((free & shrinks, 0.0), (free, 0.0), (shrinks, noise)):
             room = np.where(sign > 0, start - lower, upper - start) * (allowed & ours)
             available = batch.total(room.sum(axis=0))
             given = np.minimum(np.abs(excess), available) * (np.abs(excess) > least)
             start -= sign * room * batch.spread(given / np.maximum(available, np.finfo(float).tiny))
             excess -= np.sign(excess) * given
+        for layer in range(len(start)):
+            if (np.abs(excess) > noise).any():
+                room = (np.where(sign > 0, start - lower, upper - start) * ours)[layer]
+                filled = _fill(batch, room, np.abs(excess) * (np.abs(excess) > noise))
+                start[layer] -= sign * filled
+                excess -= np.sign(excess) * batch.total(filled)
     beta[:] = np.clip(start, lower, upper)

@@ -133,6 +133,15 @@ class Extremes(NamedTuple):
         return np.maximum((self.top - self.bottom).max(axis=-1), 0.0)
 
     def multipliers(self) -> Array:
-        """The middle of each multiplier's interval, or its end if it is unbounded."""
+        """The middle of each multiplier's interval.
+
+        An unbounded interval means that ν is at its limit. The multipliers are then those that a
+        slightly lower ν would give: the ascents of the variables that would leave their bounds.
+        """
+        unbounded = np.isinf(self.top - self.bottom)
+        if not unbounded.any():
+            return 0.5 * (self.top + self.bottom)
         top = np.where(self.top == -np.inf, self.bottom, self.top)
-        return 0.5 * (top + np.where(self.bottom == np.inf, top, self.bottom))
+        bottom = np.where(self.bottom == np.inf, top, self.bottom)
+        ends = np.where(np.arange(top.shape[-1]) == 0, bottom, top)
+        return np.where(unbounded.any(axis=-1, keepdims=True), ends, 0.5 * (top + bottom))

@@ -25,6 +25,11 @@ class Formulation:
         return self.name in ("epsilon_svr", "nu_svr")
 
     @property
+    def hard(self) -> bool:
+        """Whether no row may breach its margin, or leave its tube."""
+        return math.isinf(self.C)
+
+    @property
     def finds_margin(self) -> bool:
         """Whether the dual fixes Σα and finds the margin ρ, as for ν-SVC and a hard margin."""
-        return self.name == "nu_svc" or (self.name == "c_svc" and math.inf == self.C)
+        return self.name == "nu_svc" or (self.name == "c_svc" and self.hard)

@@ -1,7 +1,9 @@
 """What every kernel estimator shares: fitting, input checks and the fitted attributes."""
 
 import copy
+import sys
 import warnings
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import fields, replace
 from typing import Any, ClassVar, Self
@@ -72,6 +74,8 @@ class KernelEstimator(BaseEstimator):
                 rows, targets, weight, self._settings(), previous
             )
         self.__dict__ = vars(fitted)
+        if self.verbose:
+            print(f"{type(self).__name__}: {self.certificate_}", file=sys.stderr)
         if trouble:
             warnings.warn(trouble, ConvergenceWarning, stacklevel=2)
         return self
@@ -89,7 +93,7 @@ class KernelEstimator(BaseEstimator):
             return nullcontext()
         from widemargin.present.progress import showing_progress
 
-        return showing_progress(type(self).__name__)
+        return showing_progress(type(self).__name__, always=True)
 
     def _training_rows(self, X: Any) -> Matrix:
         if not callable(self.kernel):
@@ -198,4 +202,7 @@ def verify(model: KernelEstimator, X: Any, y: Any = None, sample_weight: Any = N
         raise TypeError(f"verify takes a fitted widemargin estimator, not {type(model).__name__}.")
     rows = model._rows(X)
     weight = check_weights(sample_weight, rows.shape[0])
-    return verify_model(model.model_, rows, model._checked_y(y, rows.shape[0]), weight)
+    y, named = model._checked_y(y, rows.shape[0]), getattr(model, "class_weight", None)
+    if isinstance(named, Mapping):
+        weight *= ~np.isin(y, [label for label, factor in named.items() if factor == 0])
+    return verify_model(model.model_, rows, y, weight)

@@ -23,6 +23,8 @@ MOST_COLUMNS = 2**31 - 1
 def checked_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
     """A finite float array or canonical CSR matrix. `reset` records its columns on the estimator."""
     ready = type(X) in _READY and X.ndim == 2 and X.dtype in _FLOATS and min(X.shape) > 0
+    if ready:
+        check_finite(X, "X")
     if ready and reset:
         vars(estimator).pop("feature_names_in_", None)
         estimator.n_features_in_ = X.shape[1]
@@ -41,7 +43,8 @@ def checked_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
-    check_finite(X, "X")
+    if not ready:
+        check_finite(X, "X")
     return X
 
 

@@ -23,74 +23,88 @@ _CANCELLATION = 1e-13
 
 
 def verify_model(model: KernelModel, X: Matrix, y: Array | None, weight: Array) -> Certificate:
-    form, n_classes, n_functions = (
-        model.formulation,
-        len(model.support_counts),
-        len(model.intercept),
-    )
-    if model.support.max(initial=-1) >= X.shape[0]:
-        raise InputError(f"X has {X.shape[0]} rows, but the model was trained on more.")
-    # Each array below has one row for each data row, and one column for each of its functions.
-    classes, targets, weight = _row_targets(model, y, weight)
-    functions = pairs_of_class(n_classes)[classes]
-    beta = np.zeros(functions.shape)
-    beta[model.support] = model.coef
-    blocks = model.blocks(X.shape[0])
-    f = np.concatenate([np.take_along_axis(model.values(X[b]), functions[b], 1) for b in blocks])
-    intercept, scale = model.intercept[functions], model.scale[functions]
+    return Check(model, X, y, weight).certificate()
 
-    def total(values: Array) -> Array:
-        values = np.broadcast_to(values, beta.shape)
-        return np.bincount(functions.ravel(), values.ravel(), n_functions)
 
-    def largest(values: Array) -> Array:
-        result = np.zeros(n_functions)
-        np.maximum.at(result, functions.ravel(), values.ravel())
+class Check:
+    """Each array has one row for each data row, and one column for each function that has it."""
+
+    def __init__(self, model: KernelModel, X: Matrix, y: Array | None, weight: Array) -> None:
+        if model.support.max(initial=-1) >= X.shape[0]:
+            raise InputError(f"X has {X.shape[0]} rows, but the model was trained on more.")
+        self.model, self.X, form = model, X, model.formulation
+        classes, self.targets, weight = _row_targets(model, y, weight)
+        self.functions = functions = pairs_of_class(len(model.support_counts))[classes]
+        self.beta = beta = np.zeros(functions.shape)
+        beta[model.support] = model.coef
+        blocks = model.blocks(X.shape[0])
+        self.f = np.vstack(
+            [np.take_along_axis(model.values(X[b]), functions[b], 1) for b in blocks]
+        )
+
+        weight = weight[:, None]
+        self.nu_share = form.nu * self._total(weight)
+        reach = np.where(weight > 0, form.C, 0.0) * weight / model.scale[functions]
+        self.upper, self.lower = reach, -reach * form.regresses
+        if form.classifies:
+            self.upper = np.where(self.targets > 0, reach, 0.0)
+            self.lower = np.where(self.targets < 0, -reach, 0.0)
+        self.tube = form.epsilon * form.regresses
+        self.too_low = self.targets - self.tube - self.f
+        self.too_high = self.f - self.targets - self.tube
+        # For each function, the most that it is too low, and too high, at a row with no excuse.
+        rises, falls = beta < self.upper * (1 - _ROUNDING), beta > self.lower * (1 - _ROUNDING)
+        self.low = self._largest(np.where(beta < 0, -self.too_high, self.too_low), rises)
+        self.high = self._largest(np.where(beta > 0, -self.too_low, self.too_high), falls)
+
+    def certificate(self) -> Certificate:
+        if not (self._is_feasible() and _has_these_vectors(self.model, self.X)):
+            return Certificate(False, math.inf, math.inf)
+        violation, gap = float((self.low + self.high).max()), self._relative_gap()
+        return Certificate(violation <= self.model.tol and not gap >= GAP_LIMIT, violation, gap)
+
+    def _total(self, values: Array) -> Array:
+        values = np.broadcast_to(values, self.functions.shape)
+        return np.bincount(self.functions.ravel(), values.ravel(), len(self.model.intercept))
+
+    def _largest(self, values: Array, counted: Array) -> Array:
+        result = np.zeros(len(self.model.intercept))
+        np.maximum.at(result, self.functions[counted], values[counted])
         return result
 
-    hard = math.inf == form.C
-    weight = weight[:, None]
-    reach = np.where(weight > 0, math.inf, 0.0) if hard else weight * form.C / scale
-    upper = np.where(targets > 0, reach, 0.0) if form.classifies else reach
-    lower = np.where(targets < 0, -reach, 0.0) if form.classifies else -reach * form.regresses
-    tube = form.epsilon * form.regresses
-    too_low, too_high = targets - tube - f, f - targets - tube
+    def _is_feasible(self) -> bool:
+        beta, model, form, share = self.beta, self.model, self.model.formulation, self.nu_share
+        size, net = self._total(np.abs(beta)), self._total(beta)
+        holds = np.abs(net - share * (form.name == "one_class")) <= _ROUNDING * size
+        if form.name == "nu_svc":
+            holds &= np.abs(size * model.scale - share) <= _ROUNDING * share
+        elif form.name == "nu_svr":
+            unspent = 1 - size / (form.C * share)
+            holds &= (unspent >= -_ROUNDING) & ((unspent <= _ROUNDING) | (self.tube <= model.tol))
+        boxed = (beta <= self.upper * (1 + _ROUNDING)) & (beta >= self.lower * (1 + _ROUNDING))
+        return bool(holds.all() and boxed.all())
 
-    rises, falls = beta < upper * (1 - _ROUNDING), beta > lower * (1 - _ROUNDING)
-    up = np.where(rises, np.where(beta < 0, -too_high, too_low), 0.0)
-    down = np.where(falls, np.where(beta > 0, -too_low, too_high), 0.0)
-    violation = largest(up) + largest(down)
-
-    size, net, share = total(np.abs(beta)), total(beta), form.nu * total(weight)
-    feasible = total((beta > upper * (1 + _ROUNDING)) | (beta < lower * (1 + _ROUNDING))) == 0
-    feasible &= np.abs(net - share * (form.name == "one_class")) <= _ROUNDING * size
-    if form.name == "nu_svc":
-        feasible &= np.abs(size * model.scale - share) <= _ROUNDING * share
-    elif form.name == "nu_svr":
-        unspent = 1 - size / (form.C * share)
-        feasible &= (unspent >= -_ROUNDING) & ((unspent <= _ROUNDING) | (tube <= model.tol))
-    if not (feasible.all() and _has_these_vectors(model, X)):
-        return Certificate(False, math.inf, math.inf)
-
-    # primal − dual is the loss, less what the multipliers account for.
-    paid = -beta * np.where(beta > 0, too_low, -too_high)
-    loss = 0.0 if hard else upper * np.maximum(too_low, 0) - lower * np.maximum(too_high, 0)
-    gap = total(np.maximum(loss + paid, 0.0))
-    squared_norm = total(beta * (f - intercept))
-    if model.weights is not None:
-        squared_norm, mismatch = _linear_terms(model)
-        gap += 0.5 * mismatch
-    dual = total(beta * (targets - intercept) - tube * np.abs(beta)) - 0.5 * squared_norm
-    if form.name != "one_class":
-        dual += model.intercept * net
-    relative = float(np.max(gap / np.maximum(np.abs(dual + gap), np.finfo(float).tiny + gap)))
-    # A one-class objective is −½|w|², so where w = 0 no gap is small in relation to it.
-    if not model.kernel.convex or (
-        form.name == "one_class" and _is_zero(squared_norm, model, size)
-    ):
-        relative = math.nan
-    worst = float(violation.max())
-    return Certificate(bool(worst <= model.tol and not relative >= GAP_LIMIT), worst, relative)
+    def _relative_gap(self) -> float:
+        beta, model, form = self.beta, self.model, self.model.formulation
+        intercept, size = model.intercept[self.functions], self._total(np.abs(beta))
+        # Row by row, primal − dual is the loss, less what the coefficient accounts for.
+        terms = -beta * np.where(beta > 0, self.too_low, -self.too_high)
+        if not form.hard:
+            terms += self.upper * self.too_low.clip(0) - self.lower * self.too_high.clip(0)
+        gap, squared_norm = self._total(terms.clip(0)), self._total(beta * (self.f - intercept))
+        if model.weights is not None:
+            squared_norm, mismatch = _linear_terms(model)
+            gap += 0.5 * mismatch
+        # A one-class objective is −½|w|², so where w = 0 no gap is small in relation to it.
+        one_class = form.name == "one_class"
+        if not model.kernel.convex or (one_class and _is_zero(squared_norm, model, size)):
+            return math.nan
+        dual = self._total(beta * (-intercept if one_class else self.targets)) - 0.5 * squared_norm
+        if form.name == "nu_svr":
+            gap += self.tube * (form.C * self.nu_share - size).clip(0)
+        else:
+            dual -= self.tube * size
+        return float(np.max(gap / np.maximum(np.abs(dual + gap), np.finfo(float).tiny + gap)))
 
 
 def _row_targets(model: KernelModel, y: Array | None, weight: Array) -> tuple[Array, Array, Array]:
@@ -101,8 +115,13 @@ def _row_targets(model: KernelModel, y: Array | None, weight: Array) -> tuple[Ar
         return np.zeros(len(weight), np.int64), targets[:, None], weight
     classes = np.minimum(model.classes.searchsorted(y), len(model.classes) - 1)
     # A class whose rows all had no weight is not in the model.
-    known = model.classes[classes] == y
-    weight = weight * model.class_weight[classes] * known
+    unknown = (model.classes[classes] != y) & (weight > 0)
+    if unknown.any():
+        row = unknown.argmax()
+        raise InputError(
+            f"y has {y[row : row + 1].tolist()[0]!r} at row {row}, which is not one of the model's classes."
+        )
+    weight = weight * model.class_weight[classes]
     return classes, sides_of_class(len(model.classes))[classes], weight
 
 

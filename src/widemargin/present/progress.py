@@ -1,10 +1,10 @@
-"""One line on a terminal that shows a long fit closing in on its tolerance."""
+"""Showing a long fit closing in on its tolerance."""
 
 import math
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import TextIO
 
 from widemargin.solvers.progress import Report, watching
@@ -26,10 +26,7 @@ class ProgressLine:
         if report.seconds >= self.due:
             self.due = report.seconds + REDRAW_SECONDS
             filled = round(BAR_WIDTH * self._share_done(report))
-            self._draw(
-                f"{self.title} [{'#' * filled:.<{BAR_WIDTH}}] violation {report.violation:.1e}, "
-                f"goal {report.tol:.0e}, {report.seconds:.0f} s"
-            )
+            self._draw(f"{self.title} [{'#' * filled:.<{BAR_WIDTH}}] {_describe(report)}")
 
     def clear(self) -> None:
         if self.width:
@@ -51,11 +48,28 @@ class ProgressLine:
         self.width = len(text)
 
 
+class ProgressLog:
+    """Whole lines, for a notebook or a file: the first round, and then ever less often."""
+
+    def __init__(self, title: str, stream: TextIO) -> None:
+        self.title, self.stream, self.due = title, stream, 0.0
+
+    def update(self, report: Report) -> None:
+        if report.seconds >= self.due:
+            self.due = 1.25 * report.seconds + 1.0
+            print(f"{self.title}: {_describe(report)}", file=self.stream, flush=True)
+
+
+def _describe(report: Report) -> str:
+    return f"violation {report.violation:.1e}, goal {report.tol:.0e}, {report.seconds:.0f} s"
+
+
 @contextmanager
-def showing_progress(title: str) -> Iterator[None]:
-    """Show the progress of a fit made in this block, if standard error is a terminal."""
+def showing_progress(title: str, always: bool = False) -> Iterator[None]:
+    """Show the progress of a fit made in this block, on a terminal or else only if `always`."""
     if not sys.stderr.isatty():
-        yield
+        with watching(ProgressLog(title, sys.stderr).update) if always else nullcontext():
+            yield
         return
     line = ProgressLine(title, sys.stderr)
     try:

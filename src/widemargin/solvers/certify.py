@@ -53,11 +53,13 @@ def certify(setup: Setup, dual: Dual, score: Array, error: Array, extremes: Extr
         # A hard margin has no loss, so only its multipliers can leave a gap.
         rooms = (
             (upper - beta, beta - lower)
-            if np.inf > form.C
+            if not form.hard
             else (-np.minimum(beta, 0), np.maximum(beta, 0))
         )
         gap = batch.total((rooms[0] * above + rooms[1] * below).sum(axis=0))
-        primal = np.abs(batch.total((beta * (pull - 0.5 * score)).sum(axis=0)) + gap)
+        # ν-SVR pays for its tube. Any other objective is that of a C problem with these margins.
+        gain = pull if form.name != "nu_svr" else target - batch.spread(found.offset)
+        primal = np.abs(batch.total((beta * (gain - 0.5 * score)).sum(axis=0)) + gap)
         gap = gap / np.maximum(primal, np.finfo(float).tiny + gap)
     return Evidence(
         violation, gap, (violation <= setup.tol) & ~(gap >= setup.gap_limit), found, clearance

@@ -25,8 +25,6 @@ _BLOCK_SHARE = 0.1
 _WHOLE_SHARE = 1e-4
 # Steps for each variable of a working set, in one round. A round then takes milliseconds.
 _BLOCK_STEPS, _WHOLE_STEPS = 10, 100
-# Shrink when under this share of the rows can still violate.
-_SHRINK_BELOW = 0.4
 # A shortlist has this share of the rows, and at least this many. It must halve the problem.
 _SHORTLIST_SHARE, _SHORTLIST_ROWS = 0.25, 4096
 _SHORTLIST_GOAL = 0.2
@@ -48,7 +46,7 @@ def decompose(
     most_steps = np.where(state.whole, _WHOLE_STEPS, _BLOCK_STEPS) * state.capacity
     shortlists = np.maximum(sizes * _SHORTLIST_SHARE, _SHORTLIST_ROWS).astype(np.int64)
     may_narrow = ~state.whole & narrowing
-    shrink_below = may_narrow * _SHRINK_BELOW * sizes
+    shrink_below = may_narrow * state.shrink_below * sizes
     may_shortlist = may_narrow & (2 * shortlists < sizes) & (not state.cached)
     extremes = state.candidates(sizes > 0)
     while True:

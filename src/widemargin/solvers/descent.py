@@ -42,6 +42,8 @@ class Descent:
         self._catch_up(dual.variables.net() - beta)
         self.error = np.zeros(len(score))
         self.masses = np.zeros(problems)
+        # Float64's sums keep the rounding of the largest β that they have held.
+        self.peak = work.masses(dual) if dual.variables.beta.any() else self.masses
 
     @property
     def score(self) -> Array:
@@ -51,6 +53,7 @@ class Descent:
         """Compute the scores afresh, after β was changed from outside or has drifted from them."""
         self.score[:] = 0.0
         self._catch_up(self.dual.variables.net())
+        self.peak = self.work.masses(self.dual)
         self.state.candidates(self.dual.batch.sizes > 0)
 
     def _catch_up(self, change: Array) -> None:
@@ -80,7 +83,9 @@ class Descent:
         limits = np.minimum(limits, self.setup.max_steps)
         decompose(self.state, goal, self.steps, limits, self.setup.run, self.setup.shrinking)
         batch, self.masses = self.dual.batch, self.work.masses(self.dual)
-        error = self.work.rounding.error[batch.rows] * batch.spread(self.masses)
+        self.peak = np.maximum(self.peak, self.masses)
+        masses = np.maximum(self.masses, self.peak * (_EPSILON / self.work.product.epsilon))
+        error = self.work.rounding.error[batch.rows] * batch.spread(masses)
         if self.setup.kernel.name == "linear":
             squares = np.abs(batch.total(self.dual.variables.net() * self.score))
             error += batch.spread(self._intercept_error(np.sqrt(squares)))

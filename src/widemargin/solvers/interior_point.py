@@ -26,13 +26,15 @@ from widemargin.solvers.progress import Run
 _MOST_ITERATIONS = 150
 # The complementarity, relative to the objective, at which rounding error takes over.
 _GOAL = 1e-13
+# Near a solution that is not degenerate, an iteration cuts the complementarity to under this share.
+_FAST = 0.02
 _TO_BOUNDARY = 0.99
 # No product room · push may fall below this share of their mean.
 _CENTRAL = 1e-3
 # A variable is judged by how it changed while the complementarity fell by this factor.
 _TREND = 1e3
 # The smallest pivots, relative to their columns, that each factorisation resolves.
-_CHOLESKY_PIVOT, _QR_PIVOT = 1e-10, 1e-15
+_CHOLESKY_PIVOT, _QR_PIVOT, _RANK_CUTOFF = 1e-10, 1e-15, 1e-13
 _SIGNS = np.array([[1.0], [-1.0]])
 
 
@@ -90,18 +92,21 @@ def solve_interior(features: Array, variables: Variables, groups: int, run: Run)
     push = pressure * half.mean() / np.stack([half, half])
     path = [_Point(np.zeros(len(problem.ridge)), np.stack([half, half]), push)]
     with np.errstate(all="ignore"):
+        enough = (0.1 * run.tol) ** 2 / np.square(features).sum(axis=1).max()
         for _ in range(_MOST_ITERATIONS):
             if run.out_of_time:
                 return None
             point = _iterate(problem, path[-1])
             if point is None:
                 break
-            gap = point.complementarity()
+            gap, previous = point.complementarity(), path[-1].complementarity()
             while len(path) > 1 and path[1].complementarity() > _TREND * gap:
                 del path[0]
             path.append(point)
             run.count_round(np.abs(point.push.min(axis=0)))
-            if gap <= _GOAL * problem.objective(point):
+            # A slow finish means a row on its margin with β = 0. Then w's error is like √gap.
+            goal = _GOAL if gap < _FAST * previous or gap < enough else _GOAL**2
+            if gap <= goal * problem.objective(point):
                 break
         beta = _round_to_bounds(problem, path[0], path[-1])
     if not np.isfinite(beta).all():
@@ -162,18 +167,12 @@ def _round_to_bounds(problem: _Problem, earlier: _Point, point: _Point) -> Array
     free = ~pinned.any(axis=0)
     if free.any():
         give = np.sqrt(point.room.min(axis=0)[free])
-        system = problem.design[free].T * give
-        scale = 1 / np.maximum(np.abs(system).max(axis=1), np.finfo(float).tiny ** 0.5)
+        scale = 1 / np.maximum(np.abs(problem.design).max(axis=0), np.finfo(float).tiny ** 0.5)
+        system = problem.design[free].T * give * scale[:, None]
         for _ in range(2):
-            residual = problem.residual(beta, point.primal)
-            beta[free] -= (
-                give
-                * lstsq(
-                    system * scale[:, None],
-                    residual * scale,
-                    1e-13,
-                    check_finite=False,
-                    lapack_driver="gelsy",
-                )[0]
+            residual = problem.residual(beta, point.primal) * scale
+            change = lstsq(
+                system, residual, _RANK_CUTOFF, check_finite=False, lapack_driver="gelsy"
             )
+            beta[free] -= give * change[0]
     return np.clip(beta, problem.lower, problem.upper)

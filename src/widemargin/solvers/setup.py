@@ -17,8 +17,8 @@ from widemargin.core.formulation import Formulation
 from widemargin.core.kernel import Kernel
 from widemargin.solvers.progress import Run
 
-# For smaller problems, float64 costs less than checking float32's answer would.
-_FLOAT32_FROM_SLOTS = 256
+# With smaller kernel matrices, float64 costs less than checking float32's answer would.
+_FLOAT32_FROM_VALUES = 256**2
 # Float32 is tried if one coefficient at its bound causes less error than this many tolerances.
 _FLOAT32_ERROR = 30
 # Kernel values whose products and quotients stay well inside the range of a float32, or a float64.
@@ -69,7 +69,10 @@ class Setup:
 
     def first_workspace(self, dual: Dual) -> Workspace:
         """Float32, unless its rounding would plainly swamp the tolerance."""
-        if dual.batch.sizes.max() >= _FLOAT32_FROM_SLOTS and self.kernel.name != "precomputed":
+        if (
+            np.square(dual.batch.sizes).sum() >= _FLOAT32_FROM_VALUES
+            and self.kernel.name != "precomputed"
+        ):
             error, size = self.workspace(np.float32).rounding
             reach = max(dual.variables.upper.max(), -dual.variables.lower.min())
             in_range = (
@@ -79,6 +82,10 @@ class Setup:
             if in_range and error.mean() * size.mean() * reach < _FLOAT32_ERROR * self.tol:
                 return self.workspace(np.float32)
         return self.workspace(np.float64)
+
+    @property
+    def caches_dear_rows(self) -> bool:
+        return any(work.dear and work.capacity for work in self._workspaces.values())
 
     def largest_useful_coefficient(self) -> float:
         """With a coefficient this large, rounding in float64 would swamp the tolerance."""

@@ -76,7 +76,7 @@ def finish(descent: Descent, allowance: int) -> Finish:
         settled = (evidence.converged[0] or solved_whole) and descent.aims[0] == aim
         if stale >= _PATIENCE or (settled and not collapsed):
             break
-        crawling = weights is not None or collapsed or descent.steps[0] >= limit[0]
+        crawling = crawling or collapsed or descent.steps[0] >= limit[0]
     no_margin = solved_whole and evidence.decision.scale[0] <= 0
     return Finish(evidence._replace(converged=np.zeros(1, np.bool_)), weights, no_margin)
 
@@ -135,7 +135,7 @@ def _solve_explicitly(descent: Descent) -> tuple[int, Array | None]:
         descent.recompute()
         return len(features), None
     if setup.form.finds_margin:
-        w *= (np.abs(w) > _CANCELLED * (np.abs(dual.variables.net()) @ np.abs(features))).any()
+        w *= (np.abs(w) > _CANCELLED * np.abs(part.beta).sum() * np.abs(features).max(axis=0)).any()
     # Scores are measured from the frame's origin, as the loop's are.
     centre[setup.frame.full] -= setup.frame.centre
     descent.adopt(w, features @ w + centre @ w)

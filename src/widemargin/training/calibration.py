@@ -1,8 +1,9 @@
 """Calibrating each class pair's decision values into probabilities.
 
 A sigmoid is fitted to cross-validated decision values (Platt's method). The folds are one more
-batch over the fit's own segments, with held-out rows in the box [0, 0]. So they use its cache,
-start from its solution, and leave each held-out row's prediction in its score.
+batch, with held-out rows in the box [0, 0]. They start from the fit's solution, and leave each
+held-out row's prediction in its score. Where the fit cached its lines, the folds use its segments
+and so its cache. Otherwise they use only the rows near the margin.
 """
 
 from dataclasses import replace
@@ -22,7 +23,9 @@ FOLDS = 5
 # A sigmoid has two parameters, so folds stop once this many rows of each class are held out.
 _ENOUGH_ROWS = 500
 # Decision values this accurate move a probability by less than the choice of folds does.
-_FOLD_TOL = 0.1
+_FOLD_TOL, _FOLD_TOL_FACTOR = 0.1, 100
+# Each class brings half as many rows again as it has support vectors, and this many more.
+_SPARE_ROWS = 32
 # A hard margin's folds get a box this many times its largest coefficient.
 _HARD_BOX = 100
 _HASH_ENTRIES = 2**16
@@ -54,28 +57,50 @@ class Calibrator:
             # Any classifier's solution is also that of C-SVC with this box.
             reach = weight * self.setup.form.C / scale
             if np.inf == self.setup.form.C:
-                reach = _HARD_BOX * batch.spread(
-                    np.maximum.reduceat(np.abs(beta), batch.bounds[:-1])
-                )
-            slots, held_out = self._cross_validate(batch, solved, fold, reach, beta, score)
-            values[slots] = held_out
+                largest = np.maximum.reduceat(np.abs(beta), batch.bounds[:-1])
+                reach = _HARD_BOX * batch.spread(largest)
+            copies, slots, held = self._folds(batch, solved, fold, values, beta)
+            form = Formulation("c_svc")
+            dual = build(form, copies, batch.sides()[slots], reach[slots] * ~held)
+            move_start(dual, beta[slots])
+            tol = min(_FOLD_TOL, _FOLD_TOL_FACTOR * self.setup.tol)
+            setup = replace(self.setup, form=form, tol=tol, gap_limit=np.inf)
+            found = solve(setup, dual, (beta[slots], score[slots]))
+            values[slots[held]] = (found.score + copies.spread(found.decision.offset))[held]
             weight = weight * ((fold < batch.spread(solved)) | batch.spread(solved == 0))
         return fit_sigmoids(batch, values, weight, self.counts[batch.parts])
 
-    def _cross_validate(
-        self, batch: Batch, solved: Array, fold: Array, reach: Array, beta: Array, score: Array
-    ) -> tuple[Array, Array]:
-        """The slots that the first `solved` folds of each pair hold out, and their decision values."""
-        pair = np.arange(len(solved)).repeat(solved)
-        copies = Batch.of_segments(batch.segment_rows, batch.segment_bounds, batch.parts[pair])
-        slots = np.arange(len(copies.rows)) + copies.spread(batch.bounds[pair] - copies.bounds[:-1])
-        held = fold[slots] == copies.spread(np.arange(len(pair)) - bounds_of(solved)[pair])
-        form = Formulation("c_svc")
-        dual = build(form, copies, copies.sides(), reach[slots] * ~held)
-        move_start(dual, beta[slots])
-        setup = replace(self.setup, form=form, tol=_FOLD_TOL, gap_limit=np.inf)
-        found = solve(setup, dual, (beta[slots], score[slots]))
-        return slots[held], (found.score + copies.spread(found.decision.offset))[held]
+    def _folds(
+        self, batch: Batch, solved: Array, fold: Array, values: Array, beta: Array
+    ) -> tuple[Batch, Array, Array]:
+        """Each pair's first `solved` folds: their batch, its slots in `batch`, and those held out."""
+        pair, slots = np.arange(len(solved)).repeat(solved), np.arange(len(batch.rows))
+        if self.setup.caches_dear_rows:
+            kept = batch
+            copies = Batch.of_segments(batch.segment_rows, batch.segment_bounds, batch.parts[pair])
+        else:
+            slots = _near_margin(batch, values, beta)
+            kept = batch.subset(slots)
+            shared = Batch.of_segments(kept.rows, kept.bounds, pair[:, None])
+            copies = Batch.of_rows(shared.rows, shared.bounds)
+        slots = slots[
+            np.arange(len(copies.rows)) + copies.spread(kept.bounds[pair] - copies.bounds[:-1])
+        ]
+        number = np.arange(len(pair)) - bounds_of(solved)[pair]
+        return copies, slots, fold[slots] == copies.spread(number)
+
+
+def _near_margin(batch: Batch, values: Array, beta: Array) -> Array:
+    """The support vectors, and the rows that might replace them in a fold.
+
+    Leaving out any other row changes nothing, so its decision value is already a held-out one.
+    """
+    margins, near = batch.sides() * values, beta != 0
+    for span in map(slice, batch.part_bounds[:-1], batch.part_bounds[1:]):
+        support = np.count_nonzero(near[span])
+        last = min(support + support // 2 + _SPARE_ROWS, span.stop - span.start) - 1
+        near[span] |= margins[span] <= np.partition(margins[span], last)[last]
+    return near.nonzero()[0]
 
 
 def _row_hashes(X: Matrix, seed: int) -> Array:

@@ -14,7 +14,7 @@ from widemargin.core.dual import Batch
 from widemargin.core.errors import InputError
 from widemargin.model.kernel_model import KernelModel
 from widemargin.model.pairs import class_pairs
-from widemargin.model.verify import verify_model
+from widemargin.model.verify import Check
 from widemargin.solvers.kernel_solver import Solution, solve
 from widemargin.solvers.progress import Run
 from widemargin.solvers.setup import Setup
@@ -80,11 +80,25 @@ def fit_kernel_model(
         sigmoids = calibrator.fit(batch, solution) if calibrator else None
         found.append(Part.of(batch, solution, sigmoids))
     model = assemble(X, setup, classes, found)
-    stopped = run.out_of_time
+    out_of_time = run.out_of_time
+    stopped = out_of_time or model.steps.max() >= setup.max_steps
     # The solver's certificate allows for the worst rounding, and knows nothing of w's.
     if not stopped and (not model.certificate.converged or model.weights is not None):
-        model = replace(model, certificate=verify_model(model, X, y, weight))
-    return Fit(model, explain_failure(model, settings, stopped))
+        model = _verified(model, X, y, weight * (classes.weight > 0))
+    return Fit(model, explain_failure(model, settings, out_of_time))
+
+
+def _verified(model: KernelModel, X: Matrix, y: Array | None, weight: Array) -> KernelModel:
+    """The model with its recomputed certificate, and an intercept that suits those figures."""
+    check = Check(model, X, y, weight)
+    model = replace(model, certificate=check.certificate())
+    if model.certificate.converged:
+        return model
+    # Where f is huge, the solver's b can be off by whole roundings of it, all in one direction.
+    shift = (check.low - check.high) / np.where((check.low > 0) & (check.high > 0), 2, 1)
+    moved = replace(model, intercept=model.intercept + shift)
+    moved = replace(moved, certificate=Check(moved, X, y, weight).certificate())
+    return moved if moved.certificate.converged else model
 
 
 def _solver_rows(X: Matrix, settings: Settings) -> Matrix:
@@ -128,7 +142,7 @@ def _solve_batch(
         targets = batch.sides()
     else:
         targets = y[batch.rows] if y is not None and form.regresses else np.zeros(len(batch.rows))
-    if form.regresses and math.inf == form.C:
+    if form.regresses and form.hard:
         # A coefficient that reaches this stand-in shows that no function fits in the tube.
         form = replace(form, C=setup.largest_useful_coefficient())
     weight = classes.weight[batch.rows]

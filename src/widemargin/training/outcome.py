@@ -1,7 +1,5 @@
 """Saying why a problem has no solution, or why a fit did not reach it, and what to try."""
 
-import math
-
 import numpy as np
 
 from widemargin.core.arrays import Array
@@ -33,7 +31,7 @@ def refuse_collapse(
     form: Formulation, classes: Classes, batch: Batch, solution: Solution, at_bound: Array
 ) -> None:
     """Raise an error where the formulation has no solution on this data."""
-    if form.regresses and math.inf == form.C and at_bound.any():
+    if form.regresses and form.hard and at_bound.any():
         raise NotSeparableError(
             f"With C=inf every row must lie within epsilon={form.epsilon:g} of the prediction, and "
             "no function of this kernel does that. Use a finite C, or a larger epsilon."
@@ -65,7 +63,7 @@ def explain_failure(model: KernelModel, settings: Settings, out_of_time: bool) -
     if certificate.duality_gap >= GAP_LIMIT:
         state += f" and the duality gap is {certificate.duality_gap:.3g}"
     if out_of_time:
-        cause = f"It stopped at max_time={settings.max_time:g} s. Raise that, or fit again with warm_start=True."
+        cause = f"It stopped at max_time={settings.max_time:g} s. Allow it more time."
     elif 0 <= settings.max_iter <= model.steps.max():
         cause = f"It stopped at max_iter={settings.max_iter} steps. Raise that, or set it to -1."
     elif certificate.kkt_violation <= model.tol:

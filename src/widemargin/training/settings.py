@@ -76,6 +76,12 @@ _RULES = {
         "True, False or a whole number",
     ),
     "decision_function_shape": (lambda x: _is_one_of(x, "ovr", "ovo"), "'ovr' or 'ovo'"),
+    "random_state": (
+        lambda x: (
+            x is None or isinstance(x, np.random.RandomState) or (_is_whole(x) and 0 <= x < 2**32)
+        ),
+        "None, a RandomState or a whole number from 0 to 2**32 - 1",
+    ),
     "device": (lambda x: _is_one_of(x, "cpu"), "'cpu'"),
     **dict.fromkeys(("shrinking", "probability", "break_ties", "warm_start"), _FLAG),
 }
@@ -113,7 +119,7 @@ class Settings:
     n_jobs: int | None = None
 
     def __post_init__(self) -> None:
-        if self.formulation == "nu_svr" and math.inf == self.C:
+        if self.formulation == "nu_svr" and math.isinf(self.C):
             raise InputError(
                 "The 'C' parameter of NuSVR must be finite, because its dual fixes Σα = Cνn."
             )

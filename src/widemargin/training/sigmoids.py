@@ -10,18 +10,23 @@ _MOST_STEPS, _MOST_HALVINGS = 50, 30
 _SETTLED = 1e-14
 # Where folds find no signal, or a reversed one, the probability still rises this much with f.
 _LEAST_SLOPE = 1e-3
+# Values are pooled in bins that are this fine near the boundary, and wider far from it.
+_BINS, _BINS_PER_UNIT = 512, 32
 
 
 def fit_sigmoids(batch: Batch, values: Array, weight: Array, counts: Array) -> Array:
     """(n_pairs, 2) A and B. `counts` is each pair's two class sizes, which soften the targets."""
     total, spread = batch.total, batch.spread
     weight = weight / spread(total(weight))
-    soft = np.stack([1 / (counts[:, 0] + 2), (counts[:, 1] + 1) / (counts[:, 1] + 2)], axis=1)
-    targets = soft.ravel().repeat(np.diff(batch.part_bounds))
     mean = total(weight * values)
     deviation = np.sqrt(total(weight * (values - spread(mean)) ** 2))
     deviation = np.where(deviation > 1e-12 * np.abs(mean), deviation, 1.0)
-    x = (values - spread(mean)) / spread(deviation)
+    position = (values - spread(np.clip(mean, -1, 1))) / spread(np.minimum(deviation, 1))
+    parts, values, weight = _pooled(batch, position, values, weight)
+    pooled = Batch.of_rows(parts, parts.searchsorted(np.arange(0, counts.size + 1, 2)))
+    total, spread = pooled.total, pooled.spread
+    soft = np.stack([1 / (counts[:, 0] + 2), (counts[:, 1] + 1) / (counts[:, 1] + 2)], axis=1)
+    targets, x = soft.ravel()[parts], (values - spread(mean)) / spread(deviation)
 
     def evaluate(line: Array) -> tuple[Array, Array]:
         """Each pair's loss, and each slot's probability, for these slopes and intercepts in x."""
@@ -53,3 +58,12 @@ def fit_sigmoids(batch: Batch, values: Array, weight: Array, counts: Array) -> A
         line, loss = line + step, trial
     slope, intercept = np.where(line[0] < _LEAST_SLOPE, flat, line)
     return -np.stack([slope / deviation, intercept - slope * mean / deviation], axis=1)
+
+
+def _pooled(batch: Batch, position: Array, values: Array, weight: Array) -> tuple[Array, ...]:
+    """Merge each class's nearly equal values: each bin's part, mean value and weight."""
+    bins = np.clip(_BINS_PER_UNIT * np.arcsinh(position) + _BINS / 2, 0, _BINS - 1).astype(np.int64)
+    bins += _BINS * np.arange(batch.parts.size).repeat(np.diff(batch.part_bounds))
+    weights = np.bincount(bins, weight)
+    used = weights.nonzero()[0]
+    return used // _BINS, np.bincount(bins, weight * values)[used] / weights[used], weights[used]

@@ -18,7 +18,8 @@ from widemargin.core.dual import Dual, Extremes
 # A working set's block of this size, 1 MB, is about as large as SMO can read quickly.
 _MOST_VARIABLES = 512
 # A block costs its size squared, so a working set is at most this share of its problem.
-_SET_SHARE = 1 / 8
+# Most rows of a narrowed problem matter, so there it pays to take more.
+_SET_SHARE, _INNER_SET_SHARE = 1 / 8, 1 / 3
 # Shrink when under this share of the rows can still violate. A smaller problem has to compute its
 # lines afresh, so where dear ones are cached it must be much smaller.
 _SHRINK_BELOW, _SHRINK_CACHED_BELOW = 0.4, 0.15
@@ -44,7 +45,8 @@ class CpuState:
         layers, slots = dual.variables.beta.shape
         variables, problems = layers * batch.sizes, len(batch.sizes)
         largest = int(variables.max())
-        wanted = largest if largest <= _MOST_VARIABLES else int(largest * _SET_SHARE)
+        share = _SET_SHARE if outer is None else _INNER_SET_SHARE
+        wanted = largest if largest <= _MOST_VARIABLES else int(largest * share)
         # Blocks are never cached, so dear rows get smaller ones.
         most = _MOST_VARIABLES // 2 if work.dear and largest > _MOST_VARIABLES else _MOST_VARIABLES
         wanted = min(wanted, most, math.isqrt(_BLOCK_ENTRIES // problems))

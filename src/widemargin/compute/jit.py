@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,22 +16,22 @@ from numba.core import event
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def _cache_folder() -> str:
+@cache
+def _cache_folder(package: Path) -> str:
     # Numba notices a change only in the caller's own file, so each version gets its own folder.
+    # Compiled code may call into its own package and into this one.
     digest = hashlib.sha256()
-    for source in sorted(Path(__file__).parent.glob("*.py")):
+    for source in sorted({*package.glob("*.py"), *Path(__file__).parent.glob("*.py")}):
         digest.update(source.read_bytes())
     root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("widemargin")
     return str(Path(root, digest.hexdigest()[:16]))
 
 
-_CACHE_FOLDER = _cache_folder()
-
-
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It runs without the GIL."""
     dispatcher = numba.njit(**_OPTIONS)(function)
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
+    folder = _cache_folder(Path(function.__code__.co_filename).parent)
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
     # Numba raises this when no folder is writable. Each process then compiles for itself.
     with contextlib.suppress(RuntimeError):
         dispatcher.enable_caching()
@@ -41,6 +42,12 @@ def compiled(function: Callable[..., Any]) -> Any:
 def inner(function: Callable[..., Any]) -> Any:
     """Compile a function that only compiled code calls, which keeps it as part of itself."""
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def summing(function: Callable[..., Any]) -> Any:
+    """As `inner`, but its sums may be reordered, which lets them vectorise."""
+    options = _OPTIONS | {"fastmath": {"reassoc", "contract", "nsz"}}
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **options)(function)
 
 
 class _Notice(event.Listener):

@@ -45,7 +45,7 @@ class Check:
         weight = weight[:, None]
         self.nu_share = form.nu * self._total(weight)
         reach = np.where(weight > 0, form.C, 0.0) * weight / model.scale[functions]
-        self.upper, self.lower = reach, -reach * form.regresses
+        self.upper, self.lower = reach, -reach if form.regresses else np.zeros(reach.shape)
         if form.classifies:
             self.upper = np.where(self.targets > 0, reach, 0.0)
             self.lower = np.where(self.targets < 0, -reach, 0.0)
@@ -61,7 +61,17 @@ class Check:
         if not (self._is_feasible() and _has_these_vectors(self.model, self.X)):
             return Certificate(False, math.inf, math.inf)
         violation, gap = float((self.low + self.high).max()), self._relative_gap()
+        if (
+            self.model.formulation.name == "nu_svr"
+            and self._unspent()[0] > _ROUNDING * np.abs(self.beta).sum()
+        ):
+            # Then the tube should have no width.
+            violation = max(violation, self.tube)
         return Certificate(violation <= self.model.tol and not gap >= GAP_LIMIT, violation, gap)
+
+    def _unspent(self) -> Array:
+        """How far ν-SVR's Σ|β| is under its budget."""
+        return self.model.formulation.C * self.nu_share - self._total(np.abs(self.beta))
 
     def _total(self, values: Array) -> Array:
         values = np.broadcast_to(values, self.functions.shape)
@@ -79,8 +89,7 @@ class Check:
         if form.name == "nu_svc":
             holds &= np.abs(size * model.scale - share) <= _ROUNDING * share
         elif form.name == "nu_svr":
-            unspent = 1 - size / (form.C * share)
-            holds &= (unspent >= -_ROUNDING) & ((unspent <= _ROUNDING) | (self.tube <= model.tol))
+            holds &= self._unspent() >= -_ROUNDING * size
         boxed = (beta <= self.upper * (1 + _ROUNDING)) & (beta >= self.lower * (1 + _ROUNDING))
         return bool(holds.all() and boxed.all())
 
@@ -101,7 +110,7 @@ class Check:
             return math.nan
         dual = self._total(beta * (-intercept if one_class else self.targets)) - 0.5 * squared_norm
         if form.name == "nu_svr":
-            gap += self.tube * (form.C * self.nu_share - size).clip(0)
+            gap += self.tube * self._unspent().clip(0)
         else:
             dual -= self.tube * size
         return float(np.max(gap / np.maximum(np.abs(dual + gap), np.finfo(float).tiny + gap)))

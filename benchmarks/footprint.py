@@ -18,8 +18,8 @@ from benchmarks.worker import Worker
 MB = 2**20
 CACHE_MB = 200
 MEMORY_ROWS = 500_000
-# Wide enough for the solver to use its cache.
-MEMORY_COLUMNS = 20
+# The narrowest float32 rows for which the solver fills its cache leave the least room.
+MEMORY_COLUMNS = 32
 # Classes this far from zero overlap by 5.5%, which makes over a tenth of the rows support vectors.
 CLASS_OFFSET = 1.6
 START_REPEATS = 7
@@ -51,7 +51,7 @@ print(json.dumps([seconds(call) - seconds(call) for call in (first_fit, other_fo
 class _MemoryProbe:
     def __init__(self, rows: int) -> None:
         # Built in place, so that no earlier peak can be taken for the fit's.
-        self.X = np.random.default_rng(0).standard_normal((rows, MEMORY_COLUMNS))
+        self.X = np.random.default_rng(0).standard_normal((rows, MEMORY_COLUMNS), np.float32)
         self.y = np.resize([-1.0, 1.0], rows)
         self.X[:, 0] += CLASS_OFFSET * self.y
 

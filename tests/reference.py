@@ -18,7 +18,9 @@ def _kernel_matrix(kernel, X):
         distances = ((X[:, None] - X[None]) ** 2).sum(axis=2)
         return np.vectorize(lambda d: (-kernel.gamma * d).exp(), otypes=[object])(distances)
     dots = X @ X.T
-    return dots if kernel.name == "linear" else (dots * kernel.gamma + kernel.coef0) ** kernel.degree
+    return (
+        dots if kernel.name == "linear" else (dots * kernel.gamma + kernel.coef0) ** kernel.degree
+    )
 
 
 def _textbook(form, y, weight):
@@ -63,7 +65,9 @@ def _interior_point(Q, c, A, sums, top):
         shrink = 0.01 if length > 0.8 else 0.3
     # Whichever of a variable and its bound's multiplier has vanished is zero.
     alpha = np.where([a < z for a, z in zip(alpha, low, strict=True)], top * 0, alpha)
-    return np.where([a < z for a, z in zip(top - alpha, high, strict=True)], top, alpha), multipliers
+    return np.where(
+        [a < z for a, z in zip(top - alpha, high, strict=True)], top, alpha
+    ), multipliers
 
 
 def reference_model(form, kernel, tol, X, y, weight):

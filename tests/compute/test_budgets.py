@@ -9,7 +9,9 @@ from widemargin import SVC
 from widemargin.compute import budgets
 
 
-@pytest.mark.parametrize(("n_jobs", "threads"), [(None, 8), (-1, 8), (-2, 7), (-20, 1), (3, 3), (99, 8)])
+@pytest.mark.parametrize(
+    ("n_jobs", "threads"), [(None, 8), (-1, 8), (-2, 7), (-20, 1), (3, 3), (99, 8)]
+)
 def test_n_jobs_follows_joblib(monkeypatch, n_jobs, threads):
     monkeypatch.setattr(budgets, "usable_cores", lambda: 8)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)

@@ -17,7 +17,9 @@ print(sum(_finished.stats.cache_hits.values()))
 
 def run(code, stderr=subprocess.PIPE, **environment):
     command, environment = [sys.executable, "-c", code], {**os.environ, **environment}
-    return subprocess.run(command, env=environment, stdout=subprocess.PIPE, stderr=stderr, text=True, check=True)
+    return subprocess.run(
+        command, env=environment, stdout=subprocess.PIPE, stderr=stderr, text=True, check=True
+    )
 
 
 def test_importing_loads_nothing_heavy():

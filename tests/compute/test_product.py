@@ -35,7 +35,9 @@ def naive(kernel, X, Z):
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize(("d", "density"), [(1, 1.0), (7, 1.0), (150, 1.0), (40, 0.2), (900, 0.005)])
+@pytest.mark.parametrize(
+    ("d", "density"), [(1, 1.0), (7, 1.0), (150, 1.0), (40, 0.2), (900, 0.005)]
+)
 def test_product_is_within_its_own_error_estimate(kernel, dtype, form, d, density):
     X, Z = rows(331, d, density), rows(75, d, density, seed=1)
     X[:20], Z[:, 0], X[20:, 0] = Z[:20], Z[:, 0] + 3, X[20:, 0] + 3
@@ -62,8 +64,12 @@ def test_the_estimate_covers_errors_that_repeat():
 def test_close_rows_far_from_the_centre_keep_their_distance(form):
     X = rows(200, 3) + 1e9 * (np.arange(200) % 2)[:, None]
     kernel = Kernel("rbf", 0.5)
-    expansion = Expansion(kernel, form(X), np.ones((200, 1)), np.zeros((200, 1), int), np.float64, 1)
-    np.testing.assert_allclose(expansion(form(X), 1)[0][:, 0], naive(kernel, X, X).sum(axis=1), rtol=1e-12)
+    expansion = Expansion(
+        kernel, form(X), np.ones((200, 1)), np.zeros((200, 1), int), np.float64, 1
+    )
+    np.testing.assert_allclose(
+        expansion(form(X), 1)[0][:, 0], naive(kernel, X, X).sum(axis=1), rtol=1e-12
+    )
 
 
 @pytest.mark.parametrize("room", [0, 500, 6000, 10**6])

@@ -63,6 +63,8 @@ def test_an_unbounded_multiplier_takes_its_finite_end():
 
 
 def test_pairs_list_their_segments_end_to_end():
-    batch = Batch.of_segments(np.array([4, 0, 2, 1, 3]), np.array([0, 1, 3, 5]), np.array([[0, 2], [1, 2]]))
+    batch = Batch.of_segments(
+        np.array([4, 0, 2, 1, 3]), np.array([0, 1, 3, 5]), np.array([[0, 2], [1, 2]])
+    )
     assert batch.rows.tolist() == [4, 1, 3, 0, 2, 1, 3]
     assert batch.sides().tolist() == [-1, 1, 1, -1, -1, 1, 1]

@@ -21,7 +21,9 @@ Y = targets(SVC(), X, classes=3)
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
-@pytest.mark.parametrize(("limit", "message"), [({"max_time": 1e-9}, "max_time"), ({"max_iter": 50}, "max_iter=50")])
+@pytest.mark.parametrize(
+    ("limit", "message"), [({"max_time": 1e-9}, "max_time"), ({"max_iter": 50}, "max_iter=50")]
+)
 def test_a_stopped_fit_has_an_honest_certificate(estimator, limit, message):
     y = targets(estimator(), X)
     with pytest.warns(ConvergenceWarning, match=message):
@@ -34,7 +36,10 @@ def test_a_stopped_fit_has_an_honest_certificate(estimator, limit, message):
 def test_an_interrupted_fit_leaves_the_estimator_as_it_was():
     model = SVC().fit(X[:100, :2], Y[:100])
     before = dict(vars(model))
-    with watching(lambda report: report.rounds == 3 and _thread.interrupt_main()), pytest.raises(KeyboardInterrupt):
+    with (
+        watching(lambda report: report.rounds == 3 and _thread.interrupt_main()),
+        pytest.raises(KeyboardInterrupt),
+    ):
         model.fit(X, Y)
     assert vars(model) == before
     assert verify(model.fit(X, Y), X, Y).converged
@@ -49,7 +54,9 @@ def test_a_warm_start_reaches_the_same_optimum_in_fewer_steps(estimator, change)
     count = 2450 if change == "rows" else 2500
     warm.set_params(**{name: second if change == "rows" else first}).fit(X[:count], y[:count])
     for model in (warm.set_params(**{name: second}), cold):
-        model.set_params(**{key: "ovo" for key in model.get_params() if key.endswith("shape")}).fit(X, y)
+        model.set_params(**{key: "ovo" for key in model.get_params() if key.endswith("shape")}).fit(
+            X, y
+        )
     assert verify(warm, X, y).converged
     np.testing.assert_allclose(values(warm, X), values(cold, X), atol=1e-2)
     assert np.sum(warm.n_iter_) < np.sum(cold.n_iter_)

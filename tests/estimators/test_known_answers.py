@@ -66,7 +66,9 @@ def test_a_weight_of_k_is_k_copies(estimator, form):
 def test_a_tied_vote_does_not_depend_on_the_names(names):
     X, y = [[0, 0], [0, 2], [4, 0], [0, 6]], [names[0], *names]
     assert SVC(kernel="linear", C=100).fit(X, y).predict([[2.4, 3.8]]).tolist() == [names[1]]
-    assert SVC(kernel="linear", C=100, break_ties=False).fit(X, y).predict([[2.4, 3.8]]).tolist() == ["A"]
+    assert SVC(kernel="linear", C=100, break_ties=False).fit(X, y).predict(
+        [[2.4, 3.8]]
+    ).tolist() == ["A"]
 
 
 def test_a_huge_scale(line):
@@ -77,7 +79,9 @@ def test_a_huge_scale(line):
 
 def test_an_offset_under_the_linear_kernel(line):
     X = line(20000, 20001, 20003, 20004)
-    assert values(SVC(kernel="linear", C=10).fit(X, [0, 0, 1, 1]), X) == pytest.approx([-2, -1, 1, 2])
+    assert values(SVC(kernel="linear", C=10).fit(X, [0, 0, 1, 1]), X) == pytest.approx(
+        [-2, -1, 1, 2]
+    )
 
 
 def test_timestamps_under_the_rbf_kernel(line):
@@ -94,7 +98,9 @@ def test_an_offset_changes_nothing(estimator, kernel, form):
     X = (rows(400, 3) * 1024).round() / 1024
     y, model = targets(estimator(), X), estimator(kernel=kernel, tol=1e-5)
     expected = values(model.fit(X, y), X)
-    np.testing.assert_allclose(values(model.fit(form(X + 2**30), y), form(X + 2**30)), expected, atol=1e-3)
+    np.testing.assert_allclose(
+        values(model.fit(form(X + 2**30), y), form(X + 2**30)), expected, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
@@ -107,7 +113,9 @@ def test_a_hard_margin_in_a_column_far_smaller_than_the_others():
     X = rows(60, 3)
     X[:, 0] += np.sign(X[:, 0])
     model = SVC(kernel="linear", C=np.inf).fit(X * [1e-5, 1e5, 1], X[:, 0] > 0)
-    assert (values(model, X * [1e-5, 1e5, 1]) * np.sign(X[:, 0])).min() == pytest.approx(1, abs=1e-3)
+    assert (values(model, X * [1e-5, 1e5, 1]) * np.sign(X[:, 0])).min() == pytest.approx(
+        1, abs=1e-3
+    )
 
 
 def test_no_hard_margin(line):
@@ -164,7 +172,9 @@ def test_a_constant_target(line, estimator):
 
 def test_a_tiny_target_is_still_fitted():
     X = rows(100, 1)
-    assert NuSVR(kernel="linear").fit(X, 1e-6 * X[:, 0]).coef_[0, 0] == pytest.approx(1e-6, rel=1e-2)
+    assert NuSVR(kernel="linear").fit(X, 1e-6 * X[:, 0]).coef_[0, 0] == pytest.approx(
+        1e-6, rel=1e-2
+    )
 
 
 def test_an_interval_of_intercepts_gives_its_middle(line):

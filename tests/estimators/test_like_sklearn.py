@@ -53,14 +53,24 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_has_every_parameter_method_and_attribute(estimator):
     y = targets(estimator(), X)
-    ours, theirs = estimator(kernel="linear").fit(X, y), namesake(estimator)(kernel="linear").fit(X, y)
+    ours, theirs = (
+        estimator(kernel="linear").fit(X, y),
+        namesake(estimator)(kernel="linear").fit(X, y),
+    )
     different = {"break_ties", "cache_size", "probability"}
     for name, parameter in inspect.signature(namesake(estimator)).parameters.items():
         default = inspect.signature(estimator).parameters[name].default
         assert name in different or default == parameter.default
     public = {name for name in dir(theirs) if not name.startswith("_")} - {"unused_param"}
     # scikit-learn also sets the other estimators' parameters, to values that nothing reads.
-    assert public - set(dir(ours)) <= {"C", "nu", "epsilon", "class_weight", "probability", "random_state"}
+    assert public - set(dir(ours)) <= {
+        "C",
+        "nu",
+        "epsilon",
+        "class_weight",
+        "probability",
+        "random_state",
+    }
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
@@ -77,7 +87,10 @@ def test_has_every_parameter_method_and_attribute(estimator):
 )
 def test_gives_the_same_model(estimator, form, classes, kernel):
     # An offset gives a one-class boundary a direction under every kernel.
-    data, y = form(X + 2 * (estimator is OneClassSVM) * (X != 0.3)), targets(estimator(), X, classes)
+    data, y = (
+        form(X + 2 * (estimator is OneClassSVM) * (X != 0.3)),
+        targets(estimator(), X, classes),
+    )
     options = {**kernel, "tol": 1e-7} | ({"nu": 0.71} if "nu" in estimator().get_params() else {})
     ours, theirs = estimator(**options).fit(data, y), namesake(estimator)(**options).fit(data, y)
     # LIBSVM keeps its kernel values in float32.
@@ -85,7 +98,14 @@ def test_gives_the_same_model(estimator, form, classes, kernel):
     np.testing.assert_allclose(values(ours, NEW), values(theirs, NEW), **close)
     np.testing.assert_allclose(ours.intercept_, theirs.intercept_, **close)
     if kernel["kernel"] == "rbf":
-        for name in ("support_", "n_support_", "support_vectors_", "dual_coef_", "shape_fit_", "fit_status_"):
+        for name in (
+            "support_",
+            "n_support_",
+            "support_vectors_",
+            "dual_coef_",
+            "shape_fit_",
+            "fit_status_",
+        ):
             mine, expected = getattr(ours, name), getattr(theirs, name)
             assert hasattr(mine, "toarray") == hasattr(expected, "toarray")
             np.testing.assert_allclose(dense(mine), dense(expected), atol=2e-3)
@@ -142,18 +162,24 @@ def test_a_pipeline_searches_in_worker_processes():
 
 def test_meta_estimators_get_the_same_results():
     y = targets(SVC(), X, 3)
-    ours, theirs = (CalibratedClassifierCV(svc(tol=1e-7)).fit(X, y) for svc in (SVC, sklearn.svm.SVC))
+    ours, theirs = (
+        CalibratedClassifierCV(svc(tol=1e-7)).fit(X, y) for svc in (SVC, sklearn.svm.SVC)
+    )
     np.testing.assert_allclose(ours.predict_proba(NEW), theirs.predict_proba(NEW), atol=1e-4)
     for estimator in (SVC, SVR, NuSVR):
         y = targets(estimator(), X)
-        ours, theirs = (RFE(svm(kernel="linear")).fit(X, y) for svm in (estimator, namesake(estimator)))
+        ours, theirs = (
+            RFE(svm(kernel="linear")).fit(X, y) for svm in (estimator, namesake(estimator))
+        )
         assert ours.ranking_.tolist() == theirs.ranking_.tolist()
 
 
 def test_weights_are_routed_as_metadata():
     y, weight = targets(SVC(), X), np.arange(len(X)) % 3
     with sklearn.config_context(enable_metadata_routing=True):
-        routed = make_pipeline(SVC().set_fit_request(sample_weight=True)).fit(X, y, sample_weight=weight)
+        routed = make_pipeline(SVC().set_fit_request(sample_weight=True)).fit(
+            X, y, sample_weight=weight
+        )
         assert (values(routed, NEW) == values(SVC().fit(X, y, weight), NEW)).all()
 
 

@@ -45,4 +45,6 @@ def test_coupling_recovers_probabilities_from_consistent_pairs():
     truth = np.random.default_rng(0).dirichlet(np.ones(5), 20)
     first, second = class_pairs(5).T
     odds = np.log(truth[:, second] / truth[:, first])
-    np.testing.assert_allclose(class_probabilities(odds, np.tile([-1.0, 0], (10, 1)), 5), truth, atol=1e-9)
+    np.testing.assert_allclose(
+        class_probabilities(odds, np.tile([-1.0, 0], (10, 1)), 5), truth, atol=1e-9
+    )

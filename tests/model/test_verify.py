@@ -64,4 +64,6 @@ def test_an_unfinished_fit_has_the_textbook_gap_and_violation():
     up, low = np.where(y > 0, alpha < 2, alpha > 0), np.where(y > 0, alpha > 0, alpha < 2)
     for certificate in (model.certificate_, verify(model, X, y)):
         assert certificate.duality_gap == pytest.approx((primal - dual) / primal)
-        assert certificate.kkt_violation == pytest.approx((y - score)[up].max() - (y - score)[low].min())
+        assert certificate.kkt_violation == pytest.approx(
+            (y - score)[up].max() - (y - score)[low].min()
+        )

@@ -9,6 +9,7 @@ from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 from widemargin import SVC, SVR, NuSVC, NuSVR, verify
 from widemargin.core.kernel import Kernel
 from widemargin.solvers.factors import explicit_features, pivoted_cholesky
+from widemargin.solvers.progress import Run
 
 
 def assert_certified(model, X, y):
@@ -38,7 +39,9 @@ def test_more_class_pairs_than_one_batch_holds():
     assert_certified(SVC(kernel="linear"), X, targets(SVC(), X, classes=50))
 
 
-@pytest.mark.parametrize("options", [{"cache_size": 0.2}, {"cache_size": 1e-9}, {"shrinking": False}])
+@pytest.mark.parametrize(
+    "options", [{"cache_size": 0.2}, {"cache_size": 1e-9}, {"shrinking": False}]
+)
 def test_the_optimum_does_not_depend_on_the_cache_or_on_shrinking(options):
     X = rows(1500, 40)
     y = targets(SVC(), X, classes=3)
@@ -66,7 +69,9 @@ def test_unscaled_columns(model, form):
     assert_certified(model, form(X * [1, 1e2, 1e4, 1e-2, 1e3] + [0, 5e3, 1e5, 1, 0]), y)
 
 
-@pytest.mark.parametrize("model", [SVC(C=1e7), SVR(C=1e5), SVC(C=1e4, kernel="poly", degree=5, coef0=1)])
+@pytest.mark.parametrize(
+    "model", [SVC(C=1e7), SVR(C=1e5), SVC(C=1e4, kernel="poly", degree=5, coef0=1)]
+)
 def test_huge_c_on_noisy_data(model):
     X = rows(700, 2)
     assert_certified(model, X, targets(model, X))
@@ -107,7 +112,7 @@ def test_explicit_features_give_the_polynomial_kernel(coef0):
 
 def test_pivoted_cholesky_finds_a_low_rank_or_says_that_there_is_none():
     X, chosen = rows(900, 2), np.arange(0, 900, 2)
-    features = pivoted_cholesky(Kernel("rbf", 0.1), X, chosen, 450)
+    features = pivoted_cholesky(Kernel("rbf", 0.1), X, chosen, 450, Run(1, None))
     assert features.shape[1] < 150
     np.testing.assert_allclose(features @ features.T, rbf_kernel(X[chosen], gamma=0.1), atol=1e-12)
-    assert pivoted_cholesky(Kernel("rbf", 50.0), X, chosen, 100) is None
+    assert pivoted_cholesky(Kernel("rbf", 50.0), X, chosen, 100, Run(1, None)) is None

@@ -63,7 +63,10 @@ def test_balanced_weights_keep_the_rare_class_its_recall():
 
     (X, y), (new, truth) = draw(0), draw(1)
     plain, calibrated = (
-        recall_score(truth, SVC(class_weight="balanced", probability=on, random_state=0).fit(X, y).predict(new))
+        recall_score(
+            truth,
+            SVC(class_weight="balanced", probability=on, random_state=0).fit(X, y).predict(new),
+        )
         for on in (False, True)
     )
     assert calibrated >= plain - 0.03 > 0.6
@@ -81,7 +84,9 @@ def test_the_sigmoid_is_logistic_regression_on_soft_targets():
     f, weight = batch.sides() + 1.5 * rows(900, 1)[:, 0], 1.0 + np.arange(900) % 3
     soft = np.where(batch.sides() > 0, 301 / 302, 1 / 602)
     oracle = LogisticRegression(C=1e12, tol=1e-10)
-    oracle.fit(np.r_[f, f][:, None], np.repeat([1, 0], 900), np.r_[weight * soft, weight * (1 - soft)])
+    oracle.fit(
+        np.r_[f, f][:, None], np.repeat([1, 0], 900), np.r_[weight * soft, weight * (1 - soft)]
+    )
     found = fit_sigmoids(batch, f, weight, np.array([[600, 300]]))[0]
     np.testing.assert_allclose(-found, [oracle.coef_[0, 0], oracle.intercept_[0]], rtol=2e-3)
 

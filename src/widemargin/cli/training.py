@@ -14,13 +14,14 @@ from widemargin import SVC
 from widemargin.cli.options import share, tell
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.certificate import Certificate
+from widemargin.core.errors import quoted
 from widemargin.estimators.held_out import HeldOut, score_held_out
 from widemargin.estimators.scaling import LearntScaling, learn_scaling, no_scaling
 from widemargin.estimators.storage import to_saved
 from widemargin.files.examples import TrainingSet
 from widemargin.files.labels import Classes
 from widemargin.files.model_file import write_model
-from widemargin.files.text import listed, quoted
+from widemargin.files.text import listed
 from widemargin.model.preparation import Preparation
 from widemargin.present.document import printable
 from widemargin.present.progress import showing_progress

@@ -138,7 +138,7 @@ def _plan(
 
 @inner
 def _new_line(directory: Directory, s: int, row: int, length: int) -> int:
-    """Take free space, or else the segment's oldest line that this round does not use, or else −1."""
+    """Take free space, or the segment's oldest line that this round does not use, or else −1."""
     counters, entry = directory.counters, -1
     listed = directory.bounds[s] + directory.used[s] < directory.bounds[s + 1]
     if listed and counters[_NEXT_FREE] + length <= counters[_LIMIT]:

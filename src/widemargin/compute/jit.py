@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import sys
+import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -65,4 +66,27 @@ class _Notice(event.Listener):
         pass
 
 
+class _Stopwatch(event.Listener):
+    """Adds up the time that Numba spends compiling and loading. Its events nest."""
+
+    seconds, depth, started = 0.0, 0, 0.0
+
+    def on_start(self, started: Any) -> None:
+        if not self.depth:
+            self.started = time.perf_counter()
+        self.depth += 1
+
+    def on_end(self, ended: Any) -> None:
+        self.depth -= 1
+        if not self.depth:
+            self.seconds += time.perf_counter() - self.started
+
+
+def working_time() -> float:
+    """A clock in seconds that stops while Numba compiles, so that a first fit gets its time too."""
+    return time.perf_counter() - _stopwatch.seconds
+
+
+_stopwatch = _Stopwatch()
+event.register("numba:compiler_lock", _stopwatch)
 event.register("numba:compile", _Notice())

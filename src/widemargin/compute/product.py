@@ -9,7 +9,7 @@ rows' own precision, and summed in float64.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -190,7 +190,7 @@ def _multiply(
 
 
 @inner
-def _pack(targets: Rows, members: Array, panel: Array, place: Array, owners: Array) -> int:
+def _pack(targets: Rows, members: Array, panel: Array, place: Array, owners: Array) -> Any:
     """Transpose the members into a panel of zeros, and return how many lines that uses.
 
     Line 0 is for the offsets. Sparse column c gets line place[c] + 1, and owners[place[c]] = c.

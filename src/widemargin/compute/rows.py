@@ -84,7 +84,7 @@ class Frame:
 
 
 def choose_frame(X: Matrix, kernel: Kernel, shift_invariant: bool = False) -> Frame:
-    """`shift_invariant` says that moving the origin changes only the intercept of a linear model."""
+    """`shift_invariant` says that moving the origin changes only a linear model's intercept."""
     n_rows, n_columns = X.shape
     if kernel.name == "precomputed":
         return _plain_frame(kernel, Shape(GIVEN, 0, 0.0), n_columns)
@@ -144,7 +144,7 @@ def prepare(
     chosen = np.arange(n_rows) if chosen is None else chosen
     if frame.shape.function == GIVEN:
         # The matrix is read where it lies.
-        values = np.require(X, np.float64, "CW").reshape(-1)
+        values = np.require(X, np.float64, ["C", "W"]).reshape(-1)
         given = Rows(values, _NO_COLUMNS, entries[2], np.zeros(n_rows), n_columns)
         return given, np.abs(X.diagonal())
     count, full = len(chosen), frame.full.astype(np.uint32)

@@ -22,7 +22,7 @@ def shortlist(
     rises, falls = variables.beta < variables.upper, variables.beta > variables.lower
     free = rises & falls
     marked = free.copy()
-    each = max(size - np.count_nonzero(free), size // 2) // (2 * len(multipliers))
+    each = max(size - int(free.sum()), size // 2) // (2 * len(multipliers))
     for group, multiplier in enumerate(multipliers):
         ours = variables.group == group
         anchors = ascent[free & ours]
@@ -36,4 +36,4 @@ def shortlist(
                 excess[worst] = np.inf
                 places = places[excess.argpartition(-each)[-each:]]
             marked.put(places, True)
-    return marked.any(axis=0)
+    return np.logical_or.reduce(marked)

@@ -141,7 +141,7 @@ def accumulate(typing: Any, sums: Any, place: Any, array: Any, offset: Any, scal
         doubles = ir.VectorType(ir.DoubleType(), size)
         first = builder.bitcast(_address(context, builder, sums, *values[:2]), doubles.as_pointer())
         factor = _broadcast(builder, values[4], size)
-        for k, piece in enumerate(_pieces(context, builder, array, *values[2:4], size)):
+        for k, piece in enumerate(_pieces(context, builder, array, values[2], values[3], size)):
             terms, into = builder.load(piece, align=1), builder.gep(first, [_I32(k)])
             if array.dtype != types.float64:
                 terms = builder.fpext(terms, doubles)
@@ -180,7 +180,7 @@ def exp2(typing: Any, array: Any, offset: Any) -> Any:
         # Adding this rounds to a whole number, and leaves it in the low bits.
         shifter, least = reals([1.5 * 2.0**mantissa] * size), reals([floor] * size)
         terms = [reals([math.log(2) ** k / math.factorial(k)] * size) for k in range(degree + 1)]
-        for piece in _pieces(context, builder, array, *values, size):
+        for piece in _pieces(context, builder, array, values[0], values[1], size):
             power = builder.load(piece, align=1)
             power = builder.select(builder.fcmp_ordered(">", power, least), power, least)
             shifted = builder.fadd(power, shifter)

@@ -27,7 +27,7 @@ _SNAP = 1 - 1e-14
 
 
 class Moves(NamedTuple):
-    """Problem p changed the coefficient of rows[k] by amounts[k], for k from bounds[p] up to bounds[p + 1]."""
+    """The coefficient of rows[k] changed by amounts[k]. Problem p's k start at bounds[p]."""
 
     bounds: Array
     rows: Array
@@ -169,7 +169,7 @@ def _curvature(first: float, second: float, between: float, flat: float, tiny: f
 def _pick_partner(
     ascent: Array, line: Array, diagonal: Array, falls: Array, i: int, flat: float
 ) -> tuple[int, int]:
-    """Of the variables that can fall, the one that gains most with i, and the one of least ascent."""
+    """Of the variables that can fall: the one that gains most with i, and the lowest ascent."""
     high, own, tiny, floor = ascent[i], diagonal[i], like(ascent, 1e-30), like(ascent, flat)
     best = worst = tagged(like(ascent, -np.inf), 0)
     for k in range(len(ascent)):

@@ -7,3 +7,9 @@ class InputError(ValueError):
 
 class NotSeparableError(InputError):
     """A hard margin was asked for, but no boundary separates the classes."""
+
+
+def quoted(text: object) -> str:
+    """A user's text for a message: short, and with control characters spelt out."""
+    text = str(text)
+    return repr(text if len(text) <= 40 else text[:39] + "…")

@@ -31,13 +31,13 @@ _SETTINGS = {field.name for field in fields(Settings)}
 
 
 class KernelEstimator(BaseEstimator):
-    """The fitted state is `model_`. Every other fitted attribute but the input's shape comes from it."""
+    """Every fitted attribute, apart from the input's shape and names, comes from `model_`."""
 
     _formulation: ClassVar[FormulationName]
     model_: KernelModel
 
     def _store(self, arguments: dict[str, Any]) -> None:
-        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -64,7 +64,7 @@ class KernelEstimator(BaseEstimator):
 
         check_parameters(vars(self))
         fitted = object.__new__(type(self))
-        vars(fitted).update(vars(self))
+        fitted.__dict__.update(vars(self))
         rows = fitted._training_rows(X)
         targets = fitted._checked_y(y, rows.shape[0])
         weight = check_weights(sample_weight, rows.shape[0])
@@ -73,7 +73,7 @@ class KernelEstimator(BaseEstimator):
             fitted.model_, trouble = fit_kernel_model(
                 rows, targets, weight, self._settings(), previous
             )
-        self.__dict__ = vars(fitted)
+        self.__dict__ = fitted.__dict__
         if self.verbose:
             print(f"{type(self).__name__}: {self.certificate_}", file=sys.stderr)
         if trouble:
@@ -179,7 +179,7 @@ class KernelEstimator(BaseEstimator):
     def intercept_(self, intercept: Any) -> None:
         self._edit(intercept=self._signed(np.array(intercept, np.float64).reshape(-1)))
 
-    def _edit(self, **changes: Array) -> None:
+    def _edit(self, **changes: Any) -> None:
         """A model that was edited by hand predicts accordingly, and has no certificate."""
         self.model_ = replace(
             self.model_, certificate=Certificate(False, np.nan, np.nan), **changes

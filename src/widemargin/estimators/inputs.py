@@ -21,7 +21,7 @@ MOST_COLUMNS = 2**31 - 1
 
 
 def checked_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
-    """A finite float array or canonical CSR matrix. `reset` records its columns on the estimator."""
+    """A finite float array or canonical CSR matrix. `reset` records what columns it has."""
     ready = type(X) in _READY and X.ndim == 2 and X.dtype in _FLOATS and min(X.shape) > 0
     if ready:
         check_finite(X, "X")
@@ -57,7 +57,8 @@ def _one_for_each_row(estimator: Any, y: Any, n_rows: int) -> Array:
         y = column_or_1d(y, warn=True)
     if len(y) != n_rows:
         raise InputError(
-            f"X and y have inconsistent numbers of samples: X has {n_rows} rows, and y has {len(y)}."
+            "X and y have inconsistent numbers of samples: "
+            f"X has {n_rows} rows, and y has {len(y)}."
         )
     return y
 
@@ -71,7 +72,8 @@ def checked_labels(estimator: Any, y: Any, n_rows: int) -> Array:
         if is_text.any() and not is_text.all():
             row = is_text.argmin()
             raise InputError(
-                f"Input y is text, but has {y[row]!r} (NaN or a missing label?) at row {row} (counting from 0)."
+                f"Input y is text, but has {y[row]!r} (NaN or a missing label?) "
+                f"at row {row} (counting from 0)."
             )
     if y.dtype.kind not in "iubU" and not (y.dtype.kind == "f" and (y == y.round()).all()):
         check_classification_targets(y)

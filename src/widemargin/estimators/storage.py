@@ -10,9 +10,9 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 import widemargin
 from widemargin.core.arrays import Matrix
-from widemargin.core.errors import InputError
+from widemargin.core.errors import InputError, quoted
 from widemargin.files.model_file import SavedModel, read_model, write_model
-from widemargin.files.text import listed, quoted
+from widemargin.files.text import listed
 from widemargin.model.preparation import Preparation, TableColumns
 
 ESTIMATORS = {

@@ -13,9 +13,9 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
-from widemargin.core.errors import InputError
+from widemargin.core.errors import InputError, quoted
 from widemargin.exact import notation
-from widemargin.exact.numbers import DECIMAL, PLAIN_SIGNS, quoted, to_fraction
+from widemargin.exact.numbers import DECIMAL, PLAIN_SIGNS, to_fraction
 
 MAX_LENGTH = 5000
 MAX_NESTING = 30

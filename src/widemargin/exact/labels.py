@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
-from widemargin.core.errors import InputError
-from widemargin.exact.numbers import PLAIN_SIGNS, is_number, quoted, to_fraction
+from widemargin.core.errors import InputError, quoted
+from widemargin.exact.numbers import PLAIN_SIGNS, is_number, to_fraction
 
 
 def signs_of(labels: Sequence[Any], positive: Any) -> tuple[tuple[int, ...], tuple[str, str]]:

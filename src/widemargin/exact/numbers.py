@@ -7,7 +7,7 @@ from fractions import Fraction
 from numbers import Rational
 from typing import Any, TypeAlias
 
-from widemargin.core.errors import InputError
+from widemargin.core.errors import InputError, quoted
 
 Vector: TypeAlias = tuple[Fraction, ...]
 
@@ -56,12 +56,6 @@ def is_number(text: str) -> bool:
 
 def dot(u: Sequence[Fraction], v: Sequence[Fraction]) -> Fraction:
     return sum((a * b for a, b in zip(u, v, strict=True)), Fraction(0))
-
-
-def quoted(text: object) -> str:
-    """A user's text as it may appear in an error: short, with control characters spelled out."""
-    text = str(text)
-    return repr(text if len(text) <= 60 else text[:60] + "…")
 
 
 def _match(text: str) -> re.Match[str] | None:

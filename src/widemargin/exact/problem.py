@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
-from widemargin.core.errors import InputError
+from widemargin.core.errors import InputError, quoted
 from widemargin.exact import features
 from widemargin.exact.features import MAX_FEATURES, FeatureSpace, too_large
 from widemargin.exact.labels import signs_of
-from widemargin.exact.numbers import Vector, entries, quoted, to_fraction
+from widemargin.exact.numbers import Vector, entries, to_fraction
 from widemargin.exact.variables import choose_variables, typed_names
 
 # Time grows with the number of values, and steeply with the size of the linear systems, which is

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
-from widemargin.core.errors import InputError
+from widemargin.core.errors import InputError, quoted
 from widemargin.exact.expression import parse_expressions
-from widemargin.exact.numbers import PLAIN_SIGNS, Vector, quoted, to_fraction
+from widemargin.exact.numbers import PLAIN_SIGNS, Vector, to_fraction
 from widemargin.exact.problem import Problem
 from widemargin.exact.variables import typed_names
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from widemargin.core.arrays import Matrix
-from widemargin.core.errors import InputError
+from widemargin.core.errors import InputError, quoted
 from widemargin.files.labels import Classes, find_classes
 from widemargin.files.libsvm import LibsvmRows, looks_like_libsvm, parse_libsvm
 from widemargin.files.numerals import DecimalMark
 from widemargin.files.tables import Table, parse_table
-from widemargin.files.text import listed, quoted, read_text
+from widemargin.files.text import listed, read_text
 from widemargin.model.preparation import IndexedColumns, TableColumns
 
 # Sums of squares of larger numbers overflow.

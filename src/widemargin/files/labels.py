@@ -8,10 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from widemargin.core.arrays import Array
-from widemargin.core.errors import InputError
+from widemargin.core.errors import InputError, quoted
 from widemargin.files.numerals import is_number, plain_decimal
 from widemargin.files.tables import MISSING
-from widemargin.files.text import quoted
 
 # One model is fitted for each pair of classes, and this many make half a million pairs.
 MAX_CLASSES = 1000

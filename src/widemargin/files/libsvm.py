@@ -14,8 +14,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 
 from widemargin.core.arrays import Array, Matrix
-from widemargin.core.errors import InputError
-from widemargin.files.text import quoted, read_text
+from widemargin.core.errors import InputError, quoted
+from widemargin.files.text import read_text
 
 # LIBSVM keeps an index in a C int. One is taken off so that the column count fits as well.
 MAX_INDEX = 2**31 - 2

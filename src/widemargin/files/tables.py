@@ -15,9 +15,9 @@ from functools import cached_property
 from itertools import chain, islice, takewhile
 from pathlib import Path
 
-from widemargin.core.errors import InputError
+from widemargin.core.errors import InputError, quoted
 from widemargin.files.numerals import DecimalMark, evident_mark, is_number, plain_decimal
-from widemargin.files.text import listed, quoted, read_text
+from widemargin.files.text import listed, read_text
 
 # On a tie the earlier wins, since commas also occur inside numbers.
 SEPARATORS = "\t;|,"

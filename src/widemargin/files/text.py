@@ -5,7 +5,7 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from widemargin.core.errors import InputError
+from widemargin.core.errors import InputError, quoted
 
 # A file is read whole, and takes several times its size in memory once it is parsed.
 MAX_FILE_BYTES = 2**31
@@ -34,11 +34,6 @@ def read_text(path: str | Path, encoding: str | None = None) -> str:
             "save it as CSV, or name its encoding with --encoding."
         )
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def quoted(text: str) -> str:
-    """A user's text for a message: short, and with control characters spelt out."""
-    return repr(text if len(text) <= 40 else text[:39] + "…")
 
 
 def listed(items: Sequence[str | int], most: int = 10) -> str:

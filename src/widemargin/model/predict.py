@@ -1,4 +1,4 @@
-"""Decision values and predictions. Small jobs use plain NumPy, and large ones the compiled product."""
+"""Predictions. Small jobs use plain NumPy, and large ones the compiled product."""
 
 import sys
 from collections.abc import Callable, Iterator

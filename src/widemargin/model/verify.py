@@ -128,7 +128,7 @@ def _row_targets(model: KernelModel, y: Array | None, weight: Array) -> tuple[Ar
     if unknown.any():
         row = unknown.argmax()
         raise InputError(
-            f"y has {y[row : row + 1].tolist()[0]!r} at row {row}, which is not one of the model's classes."
+            f"y has {y[row : row + 1].tolist()[0]!r} at row {row}, which the model lacks."
         )
     weight = weight * model.class_weight[classes]
     return classes, sides_of_class(len(model.classes))[classes], weight

@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from widemargin.core.errors import InputError
+from widemargin.core.errors import InputError, quoted
 from widemargin.exact.numbers import Vector, is_number, to_fraction
 from widemargin.exact.problem import check_size, to_points
 from widemargin.files.numerals import DecimalMark, plain_decimal
 from widemargin.files.tables import MISSING, Table, parse_table
-from widemargin.files.text import quoted, read_text
+from widemargin.files.text import read_text
 
 # A column with one of these titles names the rows, even if it holds numbers.
 NAME_TITLES = frozenset({"id", "name", "row", "point", "#", "no", "no."})

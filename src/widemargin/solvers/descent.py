@@ -107,7 +107,7 @@ class Descent:
         return certify(setup, self.dual, self.score, error, extremes)
 
     def examine(self, wanted: Array) -> Evidence:
-        """The evidence, after recomputing in float64 the wanted problems' rows that are in doubt."""
+        """The evidence, after recomputing the wanted problems' doubtful rows in float64."""
         batch, evidence = self.dual.batch, self.evidence()
         if self.work.product.dtype == np.float64:
             return evidence
@@ -132,7 +132,7 @@ class Descent:
         return evidence
 
     def aim_lower(self, evidence: Evidence, failing: Array) -> None:
-        """Where the violation is small enough but the gap is not, tilt the margins and aim lower."""
+        """Where the violation is small enough but not the gap, tilt the margins and aim lower."""
         wide = (
             failing
             & (evidence.gap >= self.setup.gap_limit)

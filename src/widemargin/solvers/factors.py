@@ -10,6 +10,7 @@ from scipy.linalg import lapack, solve_triangular
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.kernel import Kernel
 from widemargin.model.plain import PlainKernel, dense, squared_lengths
+from widemargin.solvers.progress import Run
 
 # Pivots tried at once, so that the work is matrix products.
 _PIVOT_BLOCK = 96
@@ -45,7 +46,7 @@ def explicit_features(kernel: Kernel, X: Matrix) -> Array:
     return np.stack(features, axis=1)
 
 
-def pivoted_cholesky(kernel: Kernel, X: Matrix, rows: Array, most: int) -> Array | None:
+def pivoted_cholesky(kernel: Kernel, X: Matrix, rows: Array, most: int, run: Run) -> Array | None:
     """Features for these rows that match K to rounding error, or None if over `most` are needed."""
     given = kernel.name == "precomputed"
     points = None if given else X[rows].astype(np.float64)
@@ -53,7 +54,7 @@ def pivoted_cholesky(kernel: Kernel, X: Matrix, rows: Array, most: int) -> Array
     floor = _NEGLIGIBLE * max(left.max(), 0.0)
     features, rank = np.empty((min(most, len(rows)) + _PIVOT_BLOCK, len(rows))), 0
     while left.max() > floor * (1 + math.sqrt(rank)):
-        if rank > most:
+        if rank > most or run.out_of_time:
             return None
         pivots = left.argsort()[: -_PIVOT_BLOCK - 1 : -1]
         if points is None:

@@ -13,6 +13,7 @@ w and the groups' multipliers λ are unknowns in their own right, so w keeps its
 Each iteration is Mehrotra's predictor and corrector, on the normal equations in v.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,8 @@ _CENTRAL = 1e-3
 _TREND = 1e3
 # The smallest pivots, relative to their columns, that each factorisation resolves.
 _CHOLESKY_PIVOT, _QR_PIVOT, _RANK_CUTOFF = 1e-10, 1e-15, 1e-13
+# Rows are factored in blocks of this many multiply-adds at most, so that Ctrl-C is seen promptly.
+_BLOCK_WORK, _BLOCK_ROWS = 2 * 10**9, 2048
 _SIGNS = np.array([[1.0], [-1.0]])
 
 
@@ -118,7 +121,7 @@ def solve_interior(features: Array, variables: Variables, groups: int, run: Run)
 def _iterate(problem: _Problem, point: _Point) -> _Point | None:
     design, (primal, room, push) = problem.design, point
     give = 1 / (push / room).sum(axis=0)
-    factor = _factor(design * np.sqrt(give)[:, None], problem.ridge), False
+    factor = _factor(design, give, problem.ridge), False
     imbalance = problem.target - design @ primal + push[0] - push[1]
     residual = problem.residual(problem.beta(point), primal)
 
@@ -148,15 +151,25 @@ def _iterate(problem: _Problem, point: _Point) -> _Point | None:
     return moved if usable else None
 
 
-def _factor(weighted: Array, ridge: Array) -> Array:
-    """An upper triangle R with RᵀR = weightedᵀ weighted + diag(ridge)."""
-    normal = weighted.T @ weighted + np.diag(ridge)
+def _factor(design: Array, give: Array, ridge: Array) -> Array:
+    """An upper triangle R with RᵀR = Ψᵀ diag(give) Ψ + diag(ridge)."""
+    width = len(ridge)
+    step = min(1 + _BLOCK_WORK // width**2, _BLOCK_ROWS)
+
+    def blocks() -> Iterator[Array]:
+        for first in range(0, len(design), step):
+            yield design[first : first + step] * np.sqrt(give[first : first + step, None])
+
+    normal = sum((block.T @ block for block in blocks()), np.diag(ridge))
     factor, failed = lapack.dpotrf(normal)
     if not failed and (factor.diagonal() ** 2 > _CHOLESKY_PIVOT * normal.diagonal()).all():
         return factor
     # Forming the product has rounded the ridge away. QR is slower, but never forms it.
-    floor = np.maximum(np.sqrt(ridge), _QR_PIVOT * np.sqrt(normal.diagonal()))
-    return np.linalg.qr(np.vstack([weighted, np.diag(floor)]), "r")
+    sizes = np.sqrt(normal.diagonal())
+    factor = np.diag(np.maximum(np.sqrt(ridge), np.where(sizes > 0, _QR_PIVOT * sizes, 1.0)))
+    for block in blocks():
+        factor = lapack.dtpqrt(0, min(width, 32), factor, block)[0]
+    return factor
 
 
 def _round_to_bounds(problem: _Problem, earlier: _Point, point: _Point) -> Array:
@@ -165,7 +178,9 @@ def _round_to_bounds(problem: _Problem, earlier: _Point, point: _Point) -> Array
     pinned &= point.room <= point.room[::-1]
     beta = np.select([pinned[0], pinned[1]], [problem.lower, problem.upper], problem.beta(point))
     free = ~pinned.any(axis=0)
-    if free.any():
+    # A larger system would hold up Ctrl-C. Its rank is high, so SMO can mend what is left.
+    sides = sorted([int(free.sum()), len(problem.ridge)])
+    if 0 < sides[0] ** 2 * sides[1] <= _BLOCK_WORK // 2:
         give = np.sqrt(point.room.min(axis=0)[free])
         scale = 1 / np.maximum(np.abs(problem.design).max(axis=0), np.finfo(float).tiny ** 0.5)
         system = problem.design[free].T * give * scale[:, None]

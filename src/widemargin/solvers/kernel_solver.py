@@ -54,7 +54,7 @@ def solve(setup: Setup, dual: Dual, near: tuple[Array, Array] | None = None) -> 
     outcome = evidence.decision, evidence.violation, evidence.gap, evidence.converged, steps
     solution = Solution(dual.variables.net(), descent.score, *outcome, np.zeros_like(failing), {})
     del descent
-    for p in (~evidence.converged & (steps < setup.max_steps)).nonzero()[0]:
+    for p in (~evidence.converged & (steps < setup.max_steps)).nonzero()[0].tolist():
         if not setup.run.out_of_time:
             _finish_alone(setup, dual, p, int(allowance[p]), solution)
     return solution
@@ -67,8 +67,8 @@ def _finish_alone(setup: Setup, dual: Dual, p: int, allowance: int, solution: So
     span = dual.batch.spans[p]
     descent = Descent(setup, dual.problem(p), setup.workspace(np.float64))
     descent.steps[0] = solution.steps[p]
-    evidence, weights, solution.collapsed[p] = finish(descent, allowance)
-    solution.beta[span], solution.score[span] = descent.dual.variables.net(), descent.score
+    beta, score, evidence, weights, solution.collapsed[p] = finish(descent, allowance)
+    solution.beta[span], solution.score[span] = beta, score
     ours = *solution.decision, solution.violation, solution.gap, solution.converged, solution.steps
     theirs = *evidence.decision, evidence.violation, evidence.gap, evidence.converged, descent.steps
     for whole, part in zip(ours, theirs, strict=True):

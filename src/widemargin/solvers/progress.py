@@ -1,12 +1,12 @@
 """Watching a fit while it runs."""
 
 import math
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
+from widemargin.compute.jit import working_time
 from widemargin.core.arrays import Array
 
 
@@ -38,13 +38,13 @@ class Run:
 
     def __init__(self, tol: float, max_time: float | None) -> None:
         self.tol, self.rounds = tol, 0
-        self._started = time.perf_counter()
+        self._started = working_time()
         self._max_time = math.inf if max_time is None else max_time
         self._watchers = _watchers.get()
 
     @property
     def seconds(self) -> float:
-        return time.perf_counter() - self._started
+        return working_time() - self._started
 
     @property
     def out_of_time(self) -> bool:

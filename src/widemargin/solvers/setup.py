@@ -93,7 +93,7 @@ class Setup:
         return self.tol / (float(np.finfo(float).eps) * size**2)
 
     def exact_scores(self, targets: Batch, moves: Moves) -> tuple[Array, Array]:
-        """Scores in float64, preparing only the rows involved. Also each one's error for unit mass."""
+        """Float64 scores, and their errors for unit mass. Only the rows involved are prepared."""
         used = np.zeros(self.X.shape[0], np.bool_)
         used[targets.rows] = used[moves.rows] = True
         work, renumbered = self._prepare(np.float64, 0, used.nonzero()[0]), used.cumsum() - 1

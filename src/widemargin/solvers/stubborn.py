@@ -14,6 +14,7 @@ import numpy as np
 from widemargin.compute.budgets import one_blas_thread
 from widemargin.core.arrays import Array
 from widemargin.core.builders import move_start
+from widemargin.core.certificate import GAP_LIMIT
 from widemargin.solvers.certify import Evidence
 from widemargin.solvers.descent import Descent
 from widemargin.solvers.factors import explicit_features, feature_count, pivoted_cholesky
@@ -23,6 +24,8 @@ from widemargin.solvers.interior_point import solve_interior
 _WORK_PER_STEP = 4000
 # In the same units: what is always affordable (a few tenths of a second), and never (minutes).
 _LEAST_WORK, _MOST_WORK = 4e8, 1e11
+# Factoring a larger matrix would hold up Ctrl-C for about a second.
+_MOST_RANK = 3500
 # The method holds this many float64 copies of the features, and may use this much memory anyway.
 _COPIES, _LEAST_BYTES = 5, 64 * 2**20
 # Give up after this many turns that halve neither the violation nor the gap, or this many in all.
@@ -34,15 +37,25 @@ _CANCELLED = 1e-12
 
 
 class Finish(NamedTuple):
+    beta: Array
+    score: Array
     evidence: Evidence
     weights: Array | None
-    collapsed: bool
+    collapsed: bool = False
+
+    @classmethod
+    def of(cls, descent: Descent, evidence: Evidence, weights: Array | None) -> "Finish":
+        return cls(descent.dual.variables.net(), descent.score.copy(), evidence, weights)
+
+    def shortfall(self, tol: float) -> float:
+        return float(np.fmax(self.evidence.violation[0] / tol, self.evidence.gap[0] / GAP_LIMIT))
 
 
 def finish(descent: Descent, allowance: int) -> Finish:
     setup = descent.setup
     crawling, solved_whole = descent.steps[0] >= allowance, False
     best, stale = np.full(2, np.inf), 0
+    kept: Finish | None = None
     for _ in range(_MOST_TURNS):
         steps, weights = allowance, None
         if crawling and setup.kernel.convex:
@@ -58,7 +71,7 @@ def finish(descent: Descent, allowance: int) -> Finish:
             descent.advance(limit)
         evidence = descent.evidence()
         if evidence.converged[0] or setup.run.out_of_time or descent.steps[0] >= setup.max_steps:
-            return Finish(evidence, weights, False)
+            return Finish.of(descent, evidence, weights)
         aim = descent.aims[0]
         descent.aim_lower(evidence, descent.untilted.copy())
         if weights is None:
@@ -68,7 +81,10 @@ def finish(descent: Descent, allowance: int) -> Finish:
         collapsed = setup.form.finds_margin and _is_collapsed(descent, weights)
         # A linear kernel gets a second opinion, because K can round a small column away.
         if collapsed and (crawling or setup.kernel.name != "linear"):
-            return Finish(evidence, None, True)
+            return Finish.of(descent, evidence, None)._replace(collapsed=True)
+        latest = Finish.of(descent, evidence, weights)
+        if kept is None or latest.shortfall(setup.tol) <= kept.shortfall(setup.tol):
+            kept = latest
         descent.aim_lower(evidence, descent.aims == aim)
         now = np.array([evidence.violation[0], evidence.gap[0]])
         stale = 0 if (now < 0.5 * best).any() else stale + 1
@@ -77,8 +93,10 @@ def finish(descent: Descent, allowance: int) -> Finish:
         if stale >= _PATIENCE or (settled and not collapsed):
             break
         crawling = crawling or collapsed or descent.steps[0] >= limit[0]
-    no_margin = solved_whole and evidence.decision.scale[0] <= 0
-    return Finish(evidence._replace(converged=np.zeros(1, np.bool_)), weights, no_margin)
+    assert kept is not None
+    no_margin = solved_whole and kept.evidence.decision.scale[0] <= 0
+    uncertain = kept.evidence._replace(converged=np.zeros(1, np.bool_))
+    return kept._replace(evidence=uncertain, collapsed=no_margin)
 
 
 def _is_collapsed(descent: Descent, weights: Array | None) -> bool:
@@ -104,7 +122,7 @@ def _solve_directly(descent: Descent, work: float) -> tuple[int, Array | None]:
     active = descent.state.found.active.nonzero()[0]
     for slots in [np.arange(size), active][: 1 + (0 < len(active) < size)]:
         X, most = setup.X, _most_rank(descent, len(slots), work)
-        features = pivoted_cholesky(setup.kernel, X, dual.batch.rows[slots], most)
+        features = pivoted_cholesky(setup.kernel, X, dual.batch.rows[slots], most, setup.run)
         if features is None:
             continue
         features = features - features.mean(axis=0)
@@ -145,4 +163,4 @@ def _solve_explicitly(descent: Descent) -> tuple[int, Array | None]:
 def _most_rank(descent: Descent, rows: int, work: float) -> int:
     variables = rows * len(descent.dual.variables.beta)
     memory = max(descent.setup.cache_bytes // 2, _LEAST_BYTES)
-    return int(min(math.sqrt(work / variables), memory / (8 * _COPIES * variables)))
+    return int(min(math.sqrt(work / variables), memory / (8 * _COPIES * variables), _MOST_RANK))

@@ -73,7 +73,7 @@ class Calibrator:
     def _folds(
         self, batch: Batch, solved: Array, fold: Array, values: Array, beta: Array
     ) -> tuple[Batch, Array, Array]:
-        """Each pair's first `solved` folds: their batch, its slots in `batch`, and those held out."""
+        """Each pair's first `solved` folds: a batch, its slots in `batch`, and those held out."""
         pair, slots = np.arange(len(solved)).repeat(solved), np.arange(len(batch.rows))
         if self.setup.caches_dear_rows:
             kept = batch

@@ -131,7 +131,8 @@ def resolve_kernel(settings: Settings, X: Matrix, weight: Array) -> Kernel:
         gamma = 1 / (X.shape[1] * variance) if variance else 1.0
         if not 0 < gamma < math.inf:
             raise InputError(
-                "The variance of X overflows or underflows, so gamma='scale' has no value. Scale the columns."
+                "The variance of X overflows or underflows, so gamma='scale' has no value. "
+                "Scale the columns."
             )
     return Kernel(settings.kernel, float(gamma), int(settings.degree), float(settings.coef0))
 

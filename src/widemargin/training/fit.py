@@ -105,7 +105,7 @@ def _solver_rows(X: Matrix, settings: Settings) -> Matrix:
     if settings.kernel == "precomputed":
         if X.shape[0] != X.shape[1]:
             raise InputError(
-                f"A precomputed kernel must be a square matrix, but X is {X.shape[0]} × {X.shape[1]}."
+                f"A precomputed kernel must be square, but X is {X.shape[0]} × {X.shape[1]}."
             )
         # The solver reads K(·, z) from row z.
         step = 256
@@ -114,7 +114,7 @@ def _solver_rows(X: Matrix, settings: Settings) -> Matrix:
             for i in range(0, len(X), step)
             for j in range(i, len(X), step)
         )
-        return np.require(X if symmetric else X.T, np.float64, "CW")
+        return np.require(X if symmetric else X.T, np.float64, ["C", "W"])
     return np.ascontiguousarray(X) if isinstance(X, np.ndarray) else X
 
 

@@ -20,7 +20,7 @@ def check_nu(form: Formulation, classes: Classes) -> None:
     totals = np.add.reduceat(classes.weight[classes.rows], classes.bounds[:-1])
     limit = 2 * totals.min() / (totals.min() + totals.max())
     if form.nu > limit * (1 + 1e-12):
-        names = _names(classes, [totals.argmin(), totals.argmax()])
+        names = _names(classes, [int(totals.argmin()), int(totals.argmax())])
         raise InputError(
             f"nu={form.nu:g} is infeasible: the limit is {limit:.6g}, which is twice the smaller "
             f"class's share of the weight of {names}. Lower nu, or use class_weight='balanced'."
@@ -74,9 +74,12 @@ def explain_failure(model: KernelModel, settings: Settings, out_of_time: bool) -
             "terms cancel. Centre and scale the columns (StandardScaler), lower C, or raise tol."
         )
     elif not model.kernel.convex:
-        cause = "This kernel is not positive semidefinite, and the solver stopped improving. Try kernel='rbf'."
+        cause = "The solver stopped improving on this indefinite kernel. Try kernel='rbf'."
     else:
-        cause = "The problem is so ill-conditioned that the solver stopped improving. Scale the columns (StandardScaler), or lower C."
+        cause = (
+            "The problem is so ill-conditioned that the solver stopped improving. "
+            "Scale the columns (StandardScaler), or lower C."
+        )
     return f"The fit did not converge: {state}. {cause}"
 
 

@@ -1,4 +1,4 @@
-"""Fitting P(second class) = 1 / (1 + exp(A f + B)) for every pair of a batch, by Newton's method."""
+"""Fitting P(second class) = 1 / (1 + exp(A f + B)) for a batch of pairs, by Newton's method."""
 
 import numpy as np
 

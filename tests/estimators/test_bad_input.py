@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from problems import ESTIMATORS, FORMS, rows, targets
+from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from widemargin import SVC, SVR, NuSVR, verify
@@ -50,6 +51,24 @@ def test_errors_name_their_cause(model, arguments, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*arguments)
     assert not hasattr(model, "n_features_in_")
+
+
+def test_sparse_indices_outside_the_matrix():
+    one_based = sparse.csr_array((X.ravel(), np.tile([1, 2, 3], 6), np.arange(7) * 3), X.shape)
+    for call in (lambda rows: SVC().fit(rows, Y), SVC().fit(X, Y).predict):
+        with pytest.raises(ValueError, match="row 0 has an entry in column 3"):
+            call(one_based)
+
+
+def test_an_edited_model_predicts_accordingly():
+    for kernel in ("linear", "rbf"):
+        model = SVC(kernel=kernel).fit(X, Y)
+        before = model.decision_function(X)
+        model.dual_coef_ *= 2
+        model.intercept_ *= 2
+        np.testing.assert_allclose(model.decision_function(X), 2 * before)
+        with pytest.raises(ValueError, match="shape"):
+            model.dual_coef_ = np.ones((2, 2))
 
 
 BAD_VALUES = {

@@ -1,5 +1,7 @@
 """`verify` must be able to fail, and its figures must be the textbook's."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from problems import ESTIMATORS, column, rows, targets
@@ -47,7 +49,7 @@ def test_other_data_fails():
 def test_a_linear_model_whose_w_is_not_its_expansion_fails():
     points, y = column(-1, 1), [0, 1]
     model = SVC(kernel="linear", C=10).fit(points, y)
-    model.dual_coef_ = 3 * model.dual_coef_
+    model.model_ = replace(model.model_, coef=3 * model.model_.coef)
     assert verify(model, points, y).kkt_violation < 1e-12
     assert not verify(model, points, y).converged
 

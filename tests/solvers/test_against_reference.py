@@ -72,7 +72,7 @@ def compare(estimator, seed):
     else:
         # Where one rounding of f is wider than tol, a model passes only if two of them coincide.
         assert not attainable or rounding(reference) > tol
-        assert any(cure in str(caught[0].message) for cure in ("Lower C", "cale the columns"))
+        assert any(cure in str(caught[0].message) for cure in ("Lower C", "To cure it"))
     if attainable and estimator is not OneClassSVM:
         (ours, noise), (best, _) = objective(model.model_, y), objective(reference, y)
         assert abs(ours - best) <= 1e-2 * abs(best) + noise

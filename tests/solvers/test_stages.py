@@ -3,12 +3,15 @@
 import numpy as np
 import pytest
 from problems import ESTIMATORS, FORMS, rows, targets, values
+from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+from sklearn.preprocessing import scale
 
 from widemargin import SVC, SVR, NuSVC, NuSVR, verify
 from widemargin.core.kernel import Kernel
 from widemargin.solvers.factors import explicit_features, pivoted_cholesky
+from widemargin.solvers.free_newton import newton_step
 from widemargin.solvers.progress import Run
 
 
@@ -91,6 +94,40 @@ def test_an_indefinite_kernel_ends_at_a_stationary_point(estimator, C):
     model = estimator(kernel="sigmoid", gamma=1, coef0=-1, C=C).fit(X, y := targets(estimator(), X))
     assert verify(model, X, y).converged
     assert np.isnan(model.certificate_.duality_gap)
+
+
+@pytest.mark.parametrize("C", [300, 1e4])
+def test_a_precomputed_kernel_that_float32_made_indefinite(C):
+    X, y = load_breast_cancer(return_X_y=True)
+    X = scale(X).astype(np.float32)
+    assert_certified(SVC(kernel="precomputed", C=C), X @ X.T, y)
+
+
+def test_a_negative_margin_gives_scikit_learns_model_and_a_warning():
+    X, y = load_iris(return_X_y=True)
+    with pytest.warns(ConvergenceWarning, match="negative margin"):
+        model = NuSVC(kernel="sigmoid").fit(X, y)
+    assert model.score(X, y) >= 0.7
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_shared_empty_rows_leave_a_small_nu_no_boundary(seed):
+    X = rows(500, 33, 0.02, seed)
+    with pytest.raises(ValueError, match="too small"):
+        NuSVC(nu=0.3).fit(X, X.sum(axis=1) + 0.5 * rows(500, 1, seed=99)[:, 0] > 0)
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+@pytest.mark.parametrize("reach", [1e9, 1.0])
+def test_a_newton_step_levels_the_ascent_of_what_stays_free(groups, reach):
+    K, ascent, group = rbf_kernel(rows(60)), rows(60, 1)[:, 0], np.arange(60) % groups
+    beta = newton_step(K, ascent, np.zeros(60), np.full(60, -reach), np.full(60, reach), group)
+    free, after = np.abs(beta) < reach, ascent - K @ beta
+    assert free.all() == (reach > 1)
+    assert beta @ (ascent + after) > 0
+    for ours in (group == g for g in range(groups)):
+        assert abs(beta[ours].sum()) < 1e-10
+        assert np.ptp(after[ours & free]) < 1e-6
 
 
 def test_beyond_float64_the_warning_gives_the_cause_and_the_cure():

@@ -55,6 +55,15 @@ def cache_bytes(cache_size: float | None) -> int:
     return int(CACHE_SHARE * _usable_memory() * _own_cores() / usable_cores())
 
 
+@cache
+def _blas() -> Any:
+    """Finding the libraries takes milliseconds, so it is done once, after SciPy's has loaded."""
+    import scipy.linalg  # noqa: F401
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
 _blas_lock = threading.Lock()
 _blas_limits: list[Any] = []
 
@@ -62,10 +71,8 @@ _blas_limits: list[Any] = []
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Hold BLAS to one thread. Where fits overlap, the last to leave restores the first's count."""
-    from threadpoolctl import threadpool_limits
-
     with _blas_lock:
-        _blas_limits.append(_blas_limits[0] if _blas_limits else threadpool_limits(1, "blas"))
+        _blas_limits.append(_blas_limits[0] if _blas_limits else _blas().limit(limits=1))
     try:
         yield
     finally:

@@ -6,7 +6,7 @@ import numpy as np
 
 from widemargin.compute import pool
 from widemargin.compute.cache import Directory, Planner
-from widemargin.compute.product import Layout, Plan
+from widemargin.compute.product import stored_blocks
 from widemargin.compute.selection import BUCKETS_EACH, empty_survey, survey
 from widemargin.compute.shortlist import shortlist
 from widemargin.compute.simd import aligned
@@ -59,13 +59,11 @@ class CpuState:
         self._local = aligned((product.threads, SCRATCH_LINES, capacity), product.dtype)
 
         members = int(np.minimum(variables, capacity).sum())
-        bounds, rows, lines, zeros = np.zeros((4, members + problems + 1), np.int64)
+        bounds, rows, lines = np.zeros((3, members + problems + 1), np.int64)
         bounds = bounds[: problems + 1]
         self._moves, self._lines = Moves(bounds, rows, np.empty(members)), lines
         self._blocks = aligned((members * capacity,), product.dtype, np.empty)
-        # A block is a product with no outputs, whose lines are all stored.
-        self._block_layout = Layout(rows, bounds, zeros, zeros)
-        self._block_plan = Plan(bounds, bounds[1:], rows, lines, zeros, zeros, score)
+        self._block_job = stored_blocks(rows, bounds, lines)
 
         start = 0 if outer is None else outer.next_free
         worthwhile = work.dear or slots < _CACHE_BELOW_SLOTS
@@ -91,7 +89,7 @@ class CpuState:
         product, problems = self.work.product, live.nonzero()[0]
         slot_rows = self.dual.batch.rows
         place_blocks(live, self.found, slot_rows, product.lanes, self._moves, self._lines)
-        product(self._block_layout, self._block_plan, self.score, self._blocks)
+        product(*self._block_job, self.score, self._blocks)
         seconds = 1e-9 * len(problems) * self.capacity**2
         state = self.dual.variables, self.score, self.found
         blocks = self._blocks, self._lines, product.epsilon, self._local

@@ -78,6 +78,13 @@ class Plan(NamedTuple):
     coef: Array
 
 
+def stored_blocks(rows: Array, bounds: Array, lines: Array) -> tuple[Layout, Plan]:
+    """Each segment's own kernel matrix: a product with no outputs, whose lines are all stored."""
+    zeros = np.zeros(len(rows) + len(bounds), np.int64)
+    plan = Plan(bounds, bounds[1:], rows, lines, zeros, zeros, np.empty(0))
+    return Layout(rows, bounds, zeros, zeros), plan
+
+
 class Product:
     """Multiplies by the kernel matrix between two sets of rows. It owns each thread's scratch."""
 

@@ -1,12 +1,13 @@
 """The prepared data, scratch and cache memory that the problems of one fit share."""
 
+import math
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from widemargin.compute.cache import Directory, Planner
-from widemargin.compute.product import Product
+from widemargin.compute.product import Product, stored_blocks
 from widemargin.compute.rounding import mass, rounding_of
 from widemargin.compute.rows import GIVEN, Frame, prepare
 from widemargin.compute.simd import aligned
@@ -16,6 +17,9 @@ from widemargin.core.dual import Batch, Dual
 
 # Rows with more entries than this cost more to multiply than to fetch from main memory.
 _DEAR_ABOVE_ENTRIES = 30
+# This share of the cache budget is kept for one dense block and its inverse. The block may always
+# have the first number of rows, and past the second, inverting it would hold up Ctrl-C.
+_BLOCK_SHARE, _BLOCK_BYTES_EACH, _BLOCK_ROWS = 1 / 8, 16, (1000, 3000)
 
 
 class Workspace:
@@ -43,7 +47,9 @@ class Workspace:
         affordable = (
             0 if frame.shape.function == GIVEN else cache_bytes // self.product.dtype.itemsize
         )
-        self.capacity = min(ample, affordable)
+        self.capacity = min(ample, int(affordable * (1 - _BLOCK_SHARE)))
+        fitting = math.isqrt(int(cache_bytes * _BLOCK_SHARE) // _BLOCK_BYTES_EACH)
+        self.most_block_rows = min(max(fitting, _BLOCK_ROWS[0]), _BLOCK_ROWS[1])
         self._outermost: tuple[Array, Directory] | None = None
 
     @cached_property
@@ -68,6 +74,15 @@ class Workspace:
         out = np.zeros(len(targets.rows))
         self.product(planner.layout, planner.plan(moves), out)
         return out
+
+    def block(self, rows: Array) -> Array:
+        """The kernel matrix of these rows."""
+        count, lanes = len(rows), self.product.lanes
+        matrix = aligned((count, -(-count // lanes) * lanes), self.product.dtype, np.empty)
+        lines = np.arange(count) * matrix.shape[1]
+        job = stored_blocks(rows, np.array([0, count]), lines)
+        self.product(*job, np.empty(0), matrix.reshape(-1))
+        return matrix[:, :count]
 
     def masses(self, dual: Dual) -> Array:
         """For each problem, the factor on `rounding.error`."""

@@ -160,7 +160,7 @@ class KernelEstimator(BaseEstimator):
 
     def _signed(self, values: Matrix) -> Matrix:
         """With over two classes, scikit-learn's functions are positive for a pair's first class."""
-        return -values if len(self.model_.support_counts) > 2 else values
+        return -values if len(self.model_.support_counts) > 2 else values.copy()
 
     @property
     def dual_coef_(self) -> Matrix:
@@ -181,15 +181,19 @@ class KernelEstimator(BaseEstimator):
 
     def _edit(self, **changes: Any) -> None:
         """A model that was edited by hand predicts accordingly, and has no certificate."""
-        self.model_ = replace(
-            self.model_, certificate=Certificate(False, np.nan, np.nan), **changes
-        )
+        for name, value in changes.items():
+            if value.shape != getattr(self.model_, name).shape:
+                raise InputError(f"The new {name} does not have the fitted one's shape.")
+        model = replace(self.model_, certificate=Certificate(False, np.nan, np.nan), **changes)
+        if "coef" in changes and model.weights is not None:
+            model = replace(model, weights=model.coefficient_matrix() @ model.vectors)
+        self.model_ = model
 
     @property
     def coef_(self) -> Matrix:
         if self.model_.weights is None:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return self._signed(self.model_.weights).copy()
+        return self._signed(self.model_.weights)
 
 
 def verify(model: KernelEstimator, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:

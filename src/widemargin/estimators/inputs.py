@@ -40,12 +40,25 @@ def checked_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
             raise TypeError("Sparse precomputed kernels are not supported. Pass X.toarray().")
         if X.shape[1] > MOST_COLUMNS:
             raise InputError(f"X has {X.shape[1]} columns, and the limit is {MOST_COLUMNS}.")
+        _check_indices(X)
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
     if not ready:
         check_finite(X, "X")
     return X
+
+
+def _check_indices(X: Matrix) -> None:
+    """SciPy's constructors let these through, and compiled code would read outside its arrays."""
+    if X.indptr[-1] > len(X.indices) or (X.indptr[1:] < X.indptr[:-1]).any():
+        raise InputError("X is not a valid CSR matrix: its indptr falls, or passes its entries.")
+    if len(X.indices) and not 0 <= X.indices.min() <= X.indices.max() < X.shape[1]:
+        entry = ((X.indices < 0) | (X.indices >= X.shape[1])).argmax()
+        raise InputError(
+            f"X has {X.shape[1]} columns, counted from 0, but row "
+            f"{X.indptr.searchsorted(entry, 'right') - 1} has an entry in column {X.indices[entry]}."
+        )
 
 
 def _one_for_each_row(estimator: Any, y: Any, n_rows: int) -> Array:

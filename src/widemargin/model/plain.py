@@ -8,7 +8,7 @@ from widemargin.core.kernel import Kernel
 # Entries in one block of kernel values: 8 MB.
 BLOCK_ENTRIES = 2**20
 # Past this γ(|x|² + |z|²), the rounding of |x|² + |z|² − 2x·z starts to show.
-_CANCELS_ABOVE = 1e3
+_SUBTRACT_ABOVE = 1e3
 
 
 def dense(matrix: Matrix) -> Array:
@@ -64,7 +64,7 @@ class PlainKernel:
         distances *= -2.0
         distances += self.lengths
         distances += own[:, None]
-        if self.kernel.gamma * (own.max() + self.longest) > _CANCELS_ABOVE:
+        if self.kernel.gamma * (own.max() + self.longest) > _SUBTRACT_ABOVE:
             # Rows that are close to each other but far from the centre are subtracted instead.
             rows, columns = np.nonzero(~(distances > 1e-2 * (own[:, None] + self.lengths)))
             entries = self.vectors.size / max(self.vectors.shape[0], 1)

@@ -44,7 +44,7 @@ class Check:
 
         weight = weight[:, None]
         self.nu_share = form.nu * self._total(weight)
-        reach = np.where(weight > 0, form.C, 0.0) * weight / model.scale[functions]
+        reach = np.where(weight > 0, form.C, 0.0) * weight / np.abs(model.scale[functions])
         self.upper, self.lower = reach, -reach if form.regresses else np.zeros(reach.shape)
         if form.classifies:
             self.upper = np.where(self.targets > 0, reach, 0.0)

@@ -1,7 +1,7 @@
 """The one loop: it advances a batch of dual problems, a working set at a time.
 
 A round solves each problem's working set with the other variables fixed, and updates the scores
-for the coefficients that moved. When a problem can be narrowed to far fewer rows, the loop calls
+for the coefficients that moved. Where that is slow, some rounds are Newton steps instead. When a problem can be narrowed to far fewer rows, the loop calls
 itself on those, and applies only their net change to the rest. It narrows in two ways:
 
 - *shrinking* keeps the rows that can still violate, and solves them to the end;
@@ -17,6 +17,7 @@ import numpy as np
 from widemargin.compute.cpu import CpuState
 from widemargin.core.arrays import Array
 from widemargin.core.dual import Extremes
+from widemargin.solvers.free_newton import NewtonSchedule
 from widemargin.solvers.progress import Run
 
 # A working set is solved until its violation is this share of what it was.
@@ -24,7 +25,7 @@ _BLOCK_SHARE = 0.1
 # A whole problem in one block goes further: about as far as a float32 ascent can be trusted.
 _WHOLE_SHARE = 1e-4
 # Steps for each variable of a working set, in one round. A round then takes milliseconds.
-_BLOCK_STEPS, _WHOLE_STEPS = 10, 100
+_BLOCK_STEPS, _WHOLE_STEPS = 10, 30
 # A shortlist has this share of the rows, and at least this many. It must halve the problem.
 _SHORTLIST_SHARE, _SHORTLIST_ROWS = 0.25, 4096
 _SHORTLIST_GOAL = 0.2
@@ -38,6 +39,7 @@ def decompose(
     steps: Array,
     limits: Array,
     run: Run,
+    newton: NewtonSchedule,
     narrowing: bool = True,
 ) -> Extremes:
     """Go on until each problem's violation is under its goal, or its `steps` reach its limit."""
@@ -57,10 +59,11 @@ def decompose(
         shrinks = state.found.active_counts < shrink_below
         wide = live & ~(shrinks | may_shortlist)
         if wide.any():
-            block_goals = np.maximum(_OVERSHOOT * goals, share * violation)
-            moves = state.solve_block(
-                wide, block_goals, np.minimum(limits - steps, most_steps), steps
-            )
+            moves = newton.moves(state, wide, steps)
+            if moves is None:
+                block_goals = np.maximum(_OVERSHOOT * goals, share * violation)
+                block_limits = np.minimum(limits - steps, most_steps)
+                moves = state.solve_block(wide, block_goals, block_limits, steps)
             extremes = state.apply(moves, wide)
             run.count_round(violation)
             continue
@@ -68,5 +71,5 @@ def decompose(
         inner_goals = np.maximum(_OVERSHOOT * goals, ~shrinks * _SHORTLIST_GOAL * violation)
         # A shortlist that is mostly free variables is no smaller, and must not be narrowed again.
         smaller = inner.dual.batch.sizes.max() < _OVERSHOOT * sizes.max()
-        decompose(inner, lambda _, fixed=inner_goals: fixed, steps, limits, run, smaller)  # type: ignore[misc]
+        decompose(inner, lambda _, fixed=inner_goals: fixed, steps, limits, run, newton, smaller)  # type: ignore[misc]
         extremes = state.rejoin(inner, live)

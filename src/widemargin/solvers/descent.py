@@ -11,6 +11,7 @@ from widemargin.core.builders import decision
 from widemargin.core.dual import Dual, Extremes
 from widemargin.solvers.certify import Evidence, certify
 from widemargin.solvers.decomposition import decompose
+from widemargin.solvers.free_newton import NewtonSchedule
 from widemargin.solvers.setup import Setup
 
 # The loop first aims at this share of `tol`. The rest is room for rounding error.
@@ -78,10 +79,13 @@ class Descent:
         def goal(extremes: Extremes) -> Array:
             if not form.finds_margin:
                 return self.aims
-            return np.maximum(self.aims * decision(form, extremes.multipliers()).scale, floor)
+            return np.maximum(
+                self.aims * np.abs(decision(form, extremes.multipliers()).scale), floor
+            )
 
         limits = np.minimum(limits, self.setup.max_steps)
-        decompose(self.state, goal, self.steps, limits, self.setup.run, self.setup.shrinking)
+        newton, run = NewtonSchedule(self.steps), self.setup.run
+        decompose(self.state, goal, self.steps, limits, run, newton, self.setup.shrinking)
         batch, self.masses = self.dual.batch, self.work.masses(self.dual)
         self.peak = np.maximum(self.peak, self.masses)
         masses = np.maximum(self.masses, self.peak * (_EPSILON / self.work.product.epsilon))
@@ -131,7 +135,7 @@ class Descent:
             evidence = self.evidence()
         return evidence
 
-    def aim_lower(self, evidence: Evidence, failing: Array) -> None:
+    def aim_lower(self, evidence: Evidence, failing: Array) -> bool:
         """Where the violation is small enough but not the gap, tilt the margins and aim lower."""
         wide = (
             failing
@@ -139,7 +143,7 @@ class Descent:
             & (evidence.violation <= self.setup.tol)
         )
         if not wide.any():
-            return
+            return False
         lower = 0.1 * np.minimum(self.aims, evidence.violation)
         np.copyto(self.aims, np.where(self.untilted, 0.5 * self.aims, lower), where=wide)
         self.untilted &= ~wide
@@ -150,3 +154,4 @@ class Descent:
             tilt = np.minimum(tilt, form.epsilon / 2)
         tilted = true.target + np.sign(true.lower + true.upper) * batch.spread(tilt)
         np.copyto(self.tilted.target, tilted, where=batch.spread(wide))
+        return True

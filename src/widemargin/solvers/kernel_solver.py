@@ -57,6 +57,11 @@ def solve(setup: Setup, dual: Dual, near: tuple[Array, Array] | None = None) -> 
     for p in (~evidence.converged & (steps < setup.max_steps)).nonzero()[0].tolist():
         if not setup.run.out_of_time:
             _finish_alone(setup, dual, p, int(allowance[p]), solution)
+    # A margin is negative only part of the way, or at a stationary point of an indefinite kernel.
+    scale = solution.decision.scale
+    if not (scale > 0).all():
+        indefinite = (scale < 0) & (dual.batch.total(solution.beta * solution.score) < 0)
+        scale[~(scale > 0) & ~indefinite] = 1.0
     return solution
 
 

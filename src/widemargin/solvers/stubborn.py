@@ -52,60 +52,79 @@ class Finish(NamedTuple):
 
 
 def finish(descent: Descent, allowance: int) -> Finish:
-    setup = descent.setup
-    crawling, solved_whole = descent.steps[0] >= allowance, False
+    """`allowance` is the steps that a well-conditioned problem of this size needs at most."""
+    turns, tol = _Turns(descent, allowance), descent.setup.tol
+    attempts: list[Finish] = []
     best, stale = np.full(2, np.inf), 0
-    kept: Finish | None = None
     for _ in range(_MOST_TURNS):
-        steps, weights = allowance, None
-        if crawling and setup.kernel.convex:
-            work = _MOST_WORK if stale == _PATIENCE - 1 else _WORK_PER_STEP * int(descent.steps[0])
-            with one_blas_thread():
-                covered, weights = _solve_directly(descent, min(max(work, _LEAST_WORK), _MOST_WORK))
-            solved_whole = covered == len(descent.score)
-            # After a direct solve SMO only polishes. Otherwise it gets twice as long as before.
-            allowance *= 1 if covered else 2
-            steps = allowance // 8 if covered else allowance
-        limit = descent.steps + steps
-        if weights is None:
-            descent.advance(limit)
-        evidence = descent.evidence()
-        if evidence.converged[0] or setup.run.out_of_time or descent.steps[0] >= setup.max_steps:
-            return Finish.of(descent, evidence, weights)
-        aim = descent.aims[0]
-        descent.aim_lower(evidence, descent.untilted.copy())
+        weights = turns.take(last=stale == _PATIENCE - 1)
+        cautious = descent.evidence()
+        if cautious.converged[0] or turns.must_stop():
+            return Finish.of(descent, cautious, weights)
         if weights is None:
             descent.recompute()
         # What is left may be only the allowance for rounding, which `verify` is there to judge.
         evidence = descent.evidence(np.zeros(len(descent.score)))
-        collapsed = setup.form.finds_margin and _is_collapsed(descent, weights)
-        # A linear kernel gets a second opinion, because K can round a small column away.
-        if collapsed and (crawling or setup.kernel.name != "linear"):
-            return Finish.of(descent, evidence, None)._replace(collapsed=True)
-        latest = Finish.of(descent, evidence, weights)
-        if kept is None or latest.shortfall(setup.tol) <= kept.shortfall(setup.tol):
-            kept = latest
-        descent.aim_lower(evidence, descent.aims == aim)
+        latest = Finish.of(descent, evidence._replace(converged=cautious.converged), weights)
+        if turns.has_collapsed(weights):
+            return latest._replace(collapsed=True)
+        attempts = [min([latest, *attempts], key=lambda attempt: attempt.shortfall(tol))]
         now = np.array([evidence.violation[0], evidence.gap[0]])
-        stale = 0 if (now < 0.5 * best).any() else stale + 1
-        best = np.fmin(best, now)
-        settled = (evidence.converged[0] or solved_whole) and descent.aims[0] == aim
-        if stale >= _PATIENCE or (settled and not collapsed):
+        best, stale = np.fmin(best, now), 0 if (now < 0.5 * best).any() else stale + 1
+        aims_lower = descent.aim_lower(cautious, descent.untilted.copy())
+        aims_lower = aims_lower or descent.aim_lower(evidence, ~evidence.converged)
+        if stale >= _PATIENCE or (not aims_lower and turns.is_spent(evidence, weights)):
             break
-        crawling = crawling or collapsed or descent.steps[0] >= limit[0]
-    assert kept is not None
-    no_margin = solved_whole and kept.evidence.decision.scale[0] <= 0
-    uncertain = kept.evidence._replace(converged=np.zeros(1, np.bool_))
-    return kept._replace(evidence=uncertain, collapsed=no_margin)
+    return attempts[0]
 
 
-def _is_collapsed(descent: Descent, weights: Array | None) -> bool:
-    """Whether |w|², which is at least the optimum's, is zero to within rounding."""
-    if weights is not None:
-        return not weights.any()
-    beta = descent.dual.variables.net()
-    squared_norm = (beta * descent.score).sum()
-    return bool(squared_norm <= _COLLAPSE * descent.resolution()[0] * np.abs(beta).sum())
+class _Turns:
+    def __init__(self, descent: Descent, allowance: int) -> None:
+        self.descent, self.setup, self.allowance = descent, descent.setup, allowance
+        # A problem that only ran out of room in float32 gives SMO the first turn.
+        self.smo_first = descent.steps[0] < allowance
+        self.tried_directly = False
+        # The aim, and so the tilt, with which all the rows were last solved directly.
+        self.solved_for = math.nan
+
+    def take(self, last: bool) -> Array | None:
+        """A direct solve if one is due, then SMO, unless that gave a linear model's w."""
+        descent, covered, weights = self.descent, 0, None
+        if self.setup.kernel.convex and not self.smo_first and self.solved_for != descent.aims[0]:
+            work = _MOST_WORK if last else _WORK_PER_STEP * int(descent.steps[0])
+            with one_blas_thread():
+                covered, weights = _solve_directly(descent, min(max(work, _LEAST_WORK), _MOST_WORK))
+            self.tried_directly = True
+            if covered == len(descent.score):
+                self.solved_for = descent.aims[0]
+        self.smo_first = False
+        if weights is None:
+            # After a direct solve SMO only polishes. Otherwise it gets twice as long as before.
+            self.allowance *= 1 if covered else 2
+            descent.advance(descent.steps + self.allowance // (8 if covered else 1))
+        return weights
+
+    def must_stop(self) -> bool:
+        return self.setup.run.out_of_time or self.descent.steps[0] >= self.setup.max_steps
+
+    def is_spent(self, evidence: Evidence, weights: Array | None) -> bool:
+        """Whether another turn could only stir the rounding error."""
+        if self.solved_for != self.descent.aims[0]:
+            return bool(evidence.converged[0])
+        noise = self.descent.resolution()[0] / max(evidence.decision.scale[0], 1e-300)
+        return weights is not None or bool(evidence.converged[0] or evidence.violation[0] < noise)
+
+    def has_collapsed(self, weights: Array | None) -> bool:
+        """Whether |w|², which is at least the optimum's, is zero to within rounding."""
+        # A linear kernel gets a second opinion, because K can round a small column away.
+        waiting = self.setup.kernel.name == "linear" and not self.tried_directly
+        if waiting or not self.setup.form.finds_margin:
+            return False
+        if weights is not None:
+            return not weights.any()
+        beta = self.descent.dual.variables.net()
+        noise = self.descent.resolution()[0] * np.abs(beta).sum()
+        return bool(abs((beta * self.descent.score).sum()) <= _COLLAPSE * noise)
 
 
 def _solve_directly(descent: Descent, work: float) -> tuple[int, Array | None]:

@@ -35,8 +35,6 @@ class Part(NamedTuple):
     @classmethod
     def of(cls, batch: Batch, solution: Solution, sigmoids: Array | None) -> "Part":
         offset, scale, tube = solution.decision
-        # A fit that was stopped early may not have found a positive margin yet.
-        scale = np.where(scale > 0, scale, 1.0)
         slots = solution.beta.nonzero()[0]
         parts = batch.part_bounds.searchsorted(slots, "right") - 1
         # In the pair (i, j), class i's coefficients go in column j − 1, and class j's in column i.

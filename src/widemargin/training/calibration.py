@@ -45,7 +45,7 @@ class Calibrator:
     def fit(self, batch: Batch, solution: Solution) -> Array:
         """(n_pairs, 2) the sigmoids' A and B."""
         offset, scale, _ = solution.decision
-        scale = batch.spread(np.where(scale > 0, scale, 1.0))
+        scale = batch.spread(scale)
         beta, score = solution.beta / scale, solution.score / scale
         values, weight = score + batch.spread(offset) / scale, self.classes.weight[batch.rows]
         smallest = self.distinct[batch.parts].min(axis=1)
@@ -55,7 +55,7 @@ class Calibrator:
         fold = self.rank[batch.rows] % batch.spread(folds)
         if solved.any() and not self.setup.run.out_of_time:
             # Any classifier's solution is also that of C-SVC with this box.
-            reach = weight * self.setup.form.C / scale
+            reach = weight * self.setup.form.C / np.abs(scale)
             if np.inf == self.setup.form.C:
                 largest = np.maximum.reduceat(np.abs(beta), batch.bounds[:-1])
                 reach = _HARD_BOX * batch.spread(largest)

@@ -66,21 +66,33 @@ def explain_failure(model: KernelModel, settings: Settings, out_of_time: bool) -
         cause = f"It stopped at max_time={settings.max_time:g} s. Allow it more time."
     elif 0 <= settings.max_iter <= model.steps.max():
         cause = f"It stopped at max_iter={settings.max_iter} steps. Raise that, or set it to -1."
-    elif certificate.kkt_violation <= model.tol:
-        cause = "C is so large that it magnifies float64's rounding past the objective. Lower C."
-    elif (noise := _rounding_noise(model)) > 0.01 * model.tol:
-        cause = (
-            f"Rounding in float64 alone moves a decision value by about {noise:.1g}, because large "
-            "terms cancel. Centre and scale the columns (StandardScaler), lower C, or raise tol."
-        )
-    elif not model.kernel.convex:
-        cause = "The solver stopped improving on this indefinite kernel. Try kernel='rbf'."
     else:
-        cause = (
-            "The problem is so ill-conditioned that the solver stopped improving. "
-            "Scale the columns (StandardScaler), or lower C."
-        )
+        cause = _numerical_cause(model)
     return f"The fit did not converge: {state}. {cause}"
+
+
+def _numerical_cause(model: KernelModel) -> str:
+    form, noise = model.formulation, _rounding_noise(model)
+    cures = ["lower C"] if form.name in ("c_svc", "epsilon_svr", "nu_svr") else []
+    cures += ["raise nu"] if form.name == "nu_svc" else []
+    if model.kernel.name == "precomputed":
+        cures.append(
+            "make sure that the kernel matrix is float64, symmetric and positive semidefinite"
+        )
+    else:
+        cures.insert(0, "centre and scale the columns (StandardScaler)")
+    if (model.scale < 0).any():
+        return "This indefinite kernel gave a negative margin. Try SVC, or kernel='rbf'."
+    if model.certificate.kkt_violation <= model.tol:
+        return "C is so large that it magnifies float64's rounding past the objective. Lower C."
+    if noise > 0.01 * model.tol:
+        cause = f"Rounding in float64 moves a decision value by about {noise:.1g}, as terms cancel."
+        cures.append("raise tol")
+    elif not model.kernel.convex:
+        return "The solver stopped improving on this indefinite kernel. Try kernel='rbf'."
+    else:
+        cause = "The problem is so ill-conditioned that the solver stopped improving."
+    return f"{cause} To cure it, {', or '.join(cures)}."
 
 
 def _rounding_noise(model: KernelModel) -> float:

@@ -49,7 +49,7 @@ def test_one_dimension_needs_no_brackets_either_side_of_a_bar():
     [
         ("+(1,0), (2,0)", r"point 2, '\(2,0\)', has no class"),
         ("+(1,0), -(2,0", "has no partner"),
-        ("+(1,0), -(2)", "point 2 has 1 coordinates"),
+        ("+(1,0), -(2)", "point 2 has 1 coordinate, but point 1 has 2"),
         ("+(1,a), -(2,0)", "is 'a'"),
         ("+(1), -(2), 3", "'3' is not a point"),
         ("(1), 2, (3) | (4)", "neither a point"),

@@ -187,3 +187,9 @@ def test_one_class_and_a_model_without_its_rows():
 def test_what_cannot_be_drawn_is_refused(subject, options, message):
     with pytest.raises(InputError, match=message):
         plot(subject, **options)
+
+
+def test_the_legend_stays_on_a_figure_that_has_no_layout_engine():
+    ax = pyplot.figure(figsize=(4, 3)).subplots()
+    plot(solve_exact([[-1, 1], [2, 0]], [-1, 1]), ax=ax)
+    assert ax.get_legend().get_window_extent().y0 >= 0

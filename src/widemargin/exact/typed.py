@@ -40,10 +40,7 @@ def parse_labelled_points(text: str) -> TypedPoints:
         raise InputError(f"no points were given; type them like {EXAMPLE}")
     names, points, labels = map(list, zip(*rows, strict=True))
     for number, point in enumerate(points, 1):
-        if len(point) != len(points[0]):
-            raise InputError(
-                f"point {number} has {len(point)} coordinates, but point 1 has {len(points[0])}"
-            )
+        of_width(point, len(points[0]), f"point {number}", "point 1")
     numbered = [name or str(number) for number, name in enumerate(names, 1)]
     return TypedPoints(points, labels, numbered if any(names) else None)
 
@@ -53,12 +50,14 @@ def parse_points(text: str, width: int, place: str) -> list[Vector]:
     points = [point for _, point in _named_points(text, place)]
     if "(" not in text and width > 1:
         points = [tuple(value for (value,) in points)]
-    for point in points or [()]:
-        if len(point) != width:
-            raise InputError(
-                f"{place} {quoted(text)} has {len(point)} coordinates, but the data has {width}"
-            )
-    return points
+    return [of_width(point, width, f"{place} {quoted(text)}") for point in points or [()]]
+
+
+def of_width(point: Vector, width: int, place: str, model: str = "the data") -> Vector:
+    if len(point) != width:
+        count = f"{len(point)} coordinate{'s' * (len(point) != 1)}"
+        raise InputError(f"{place} has {count}, but {model} has {width}")
+    return point
 
 
 def parse_line(text: str, problem: Problem) -> tuple[Vector, Fraction]:

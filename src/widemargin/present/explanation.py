@@ -15,7 +15,7 @@ from widemargin.exact.removal import Removal, leave_one_out_error, removals
 from widemargin.exact.school import has_school_route
 from widemargin.exact.solution import ExactSolution, Overlap
 from widemargin.exact.solve import solve
-from widemargin.exact.typed import parse_labelled_points, parse_line, parse_points
+from widemargin.exact.typed import of_width, parse_labelled_points, parse_line, parse_points
 from widemargin.present import record
 from widemargin.present.document import Block, Figure, Heading, Subject
 from widemargin.present.latex import write_latex
@@ -209,8 +209,6 @@ def _queries(at: Any, width: int) -> list[Vector]:
     for item in items:
         if isinstance(item, str):
             points += parse_points(item, width, "the new point")
-        elif len(point := to_vector(item, "at")) == width:
-            points.append(point)
         else:
-            raise InputError(f"a new point has {len(point)} coordinates, but the data has {width}")
+            points.append(of_width(to_vector(item, "at"), width, "a new point"))
     return points

@@ -21,8 +21,9 @@ _COMPASS = np.radians([45, 135, -45, -135, 90, -90, 0, 180, 20, 160, -20, -160, 
 class Labeller:
     """Works in pixels, so make one only after the axes' limits are set.
 
-    A label takes the first of its possible places that crosses the fewest lines. If every place
-    would cover a label or a point, it is left out, and the method returns False.
+    A label takes the first of its possible places that is clear of other points and crosses the
+    fewest lines. If every place would cover a label or a point, it is left out, and the method
+    returns False.
     """
 
     def __init__(self, ax: Any, points: Array) -> None:
@@ -129,11 +130,15 @@ class Labeller:
             ):
                 continue
             crossings = sum(outline.intersects_path(line, filled=False) for line in self.lines)
-            if (may_cross or not crossings) and (best is None or crossings < best[0]):
-                best = crossings, anchor, offset / self.pixel, angle, outline
+            # A label that is about as near to another point would seem to name that one.
+            own = np.linalg.norm(self.points - (centre - offset), axis=1) < self.pixel
+            rivals = np.linalg.norm(outside[~own], axis=1) < 2.5 * self.clearance
+            faults = int(own.any() and rivals.any()), crossings
+            if (may_cross or not crossings) and (best is None or faults < best[0]):
+                best = faults, anchor, offset / self.pixel, angle, outline
         if best is None:
             return False
-        crossings, anchor, offset, angle, outline = best
+        (_, crossings), anchor, offset, angle, outline = best
         self.taken.append(outline)
         if angle:
             style = {"rotation": np.degrees(angle), "rotation_mode": "anchor"} | style

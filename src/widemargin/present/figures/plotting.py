@@ -79,6 +79,11 @@ def plot(
     else:
         ax = _suited(ax, panels[0].three_d)
         panels[0].draw(ax)
+        legend = ax.get_legend()
+        # With no layout engine, nothing will make room for it below the caller's axes.
+        if ax.figure.figure.get_layout_engine() is None and legend.get_window_extent().y0 < 0:
+            legend.set_bbox_to_anchor(None)
+            legend.set(loc="best", frame_on=True)
     if path is not None and kind is not None:
         write_whole(path, _encoded(ax.figure.figure, kind))
     return ax

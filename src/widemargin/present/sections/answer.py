@@ -151,7 +151,7 @@ def _row(solution: ExactSolution, i: int) -> list[Line]:
         _distance(solution, margin),
         math(max(Fraction(0), 1 - margin)),
         math(solution.alpha[i]),
-        _reason(margin, solution.alpha[i]),
+        _reason(margin, solution.alpha[i], solution.has_boundary),
     ]
 
 
@@ -161,7 +161,9 @@ def _distance(solution: ExactSolution, value: Fraction) -> Line:
     return math(notation.length(value**2 / solution.norm_squared))
 
 
-def _reason(margin: Fraction, alpha: Fraction) -> Line:
+def _reason(margin: Fraction, alpha: Fraction, has_boundary: bool) -> Line:
+    if not has_boundary:
+        return line("yes: signed margin $≤ 1$" if margin <= 1 else "no: signed margin $> 1$")
     if margin > 1:
         return line("no: past margin")
     if margin == 1:

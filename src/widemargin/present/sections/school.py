@@ -57,10 +57,14 @@ def _by_slope(problem: Problem, high: Anchor, low: Anchor) -> Iterator[Block]:
         notation.factor(run),
     )
     across, along = combination([(dx, "m"), (-dy, "")]), combination([(dy, "m"), (dx, "")])
-    yield display(f"D(m) = |{across}|/⟮2√⟮m² + 1⟯⟯")
+    half = combination([(dx / 2, "m"), (-dy / 2, "")])
+    yield display(f"D(m) = |{across}|/⟮2√⟮m² + 1⟯⟯" if dx and dy else f"D(m) = |{half}|/√⟮m² + 1⟯")
     yield Heading("3. Maximise it", 2)
     yield say("The square is easier to differentiate:")
-    yield display(f"(D²)′ = ⟮({across})({along})⟯/⟮2(m² + 1)²⟯")
+    if dx and dy:
+        yield display(f"(D²)′ = ⟮({across})({along})⟯/⟮2(m² + 1)²⟯")
+    else:
+        yield display(f"(D²)′ = ⟮{combination([((dx**2 - dy**2) / 2, 'm')])}⟯/⟮(m² + 1)²⟯")
     vertical = notation.length(dx**2 / 4)
     if dy == 0:
         yield say(
@@ -116,7 +120,8 @@ def _conclusion(solution: ExactSolution) -> Iterator[Block]:
         a, b, c, scale, solution.equation(), solution.equation("±1"),
     )  # fmt: skip
     margin = notation.length(1 / solution.norm_squared)
-    yield display(f"d/√⟮a² + b²⟯ = {_over_root(scale, a * a + b * b)} = {margin}")
+    substituted = f"{_over_root(scale, a * a + b * b)} = " * (a * a + b * b != 1)
+    yield display(f"d/√⟮a² + b²⟯ = {substituted}{margin}")
     if len(solution.alpha) > 2:
         yield say("The table shows that no other row is nearer, so this is the answer.")
 

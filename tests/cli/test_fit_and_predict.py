@@ -212,3 +212,14 @@ def test_a_closed_pipe_is_quiet(run):
     done = subprocess.run([sys.executable, "-c", code], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (1, b"")
+
+
+def test_labels_that_the_model_lacks_get_a_note_and_no_accuracy(run):
+    run("fit wine -o model", wine=WEAK)
+    _, notes = run("predict model other", other=WEAK.assign(kind=Y))
+    assert "the model has none of these labels: '0', '1', '2'" in notes
+    assert "Accuracy" not in notes
+
+
+def test_columns_that_never_vary_are_refused(run):
+    assert "same values" in run("fit flat", fails=True, flat=WEAK.assign(ash=1.5, magnesium=2))

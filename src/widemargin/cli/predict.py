@@ -31,10 +31,11 @@ def predict(
     output
         The CSV file to write. By default, standard output.
     """
-    from widemargin.files.labels import count_right
+    from widemargin.files.labels import count_right, meaning
     from widemargin.files.model_file import read_model
     from widemargin.files.output import check_output, write_whole
     from widemargin.files.predictions import predict_file, predictions_csv
+    from widemargin.files.text import listed
     from widemargin.present.document import printable
 
     if output:
@@ -50,5 +51,10 @@ def predict(
         sys.stdout.buffer.write(predictions_csv(predictions).encode())
     sys.stdout.flush()
     right, total = count_right(predictions, rows.labels)
-    if total and saved.model.classes is not None:
+    if not total or saved.model.classes is None:
+        return
+    known, found = map(str, saved.model.classes.tolist()), list(dict.fromkeys(rows.labels))
+    if right or {*map(meaning, known)} & {*map(meaning, found)}:
         tell([f"Accuracy: {share(right, total)} ({right:,} of {total:,} labelled rows)"])
+    else:
+        tell([f"No accuracy is given, as the model has none of these labels: {listed(found)}."])

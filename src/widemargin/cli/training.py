@@ -14,7 +14,7 @@ from widemargin import SVC
 from widemargin.cli.options import share, tell
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.certificate import Certificate
-from widemargin.core.errors import quoted
+from widemargin.core.errors import InputError, quoted
 from widemargin.estimators.held_out import HeldOut, score_held_out
 from widemargin.estimators.scaling import LearntScaling, learn_scaling, no_scaling
 from widemargin.estimators.storage import to_saved
@@ -31,6 +31,8 @@ def train_and_save(
     examples: TrainingSet, parameters: dict[str, Any], scale: bool, output: Path
 ) -> None:
     X, classes = examples.X, examples.classes
+    if abs(X.max(axis=0) - X.min(axis=0)).max() == 0:
+        raise InputError("Every row has the same values, so there is nothing to learn from.")
     tell(_doubts(classes))
 
     def train(X: Matrix, codes: Array, title: str) -> tuple[LearntScaling, Any]:
@@ -84,7 +86,7 @@ def _doubts(classes: Classes) -> Iterator[str]:
 
 def _accuracy(score: HeldOut | None) -> str:
     if score is None:
-        return "not measured, because a class has too few rows to spare any"
+        return "not measured, because a class has too few distinct rows to spare any"
     how = f"each held out in one of {score.folds} folds" if score.folds > 1 else "a fifth of all"
     return f"{share(score.right, score.rows)} ({score.right:,} of {score.rows:,} rows, {how})"
 

@@ -33,6 +33,14 @@ def test_a_stopped_fit_has_an_honest_certificate(estimator, limit, message):
     assert np.isfinite(values(model, X)).all()
 
 
+def test_a_stopped_fit_has_the_intercept_of_least_loss():
+    with pytest.warns(ConvergenceWarning):
+        model = SVC(max_iter=300).fit(X, Y > 0)
+    margins, signs = values(model, X), np.where(Y > 0, 1, -1)
+    losses = [np.maximum(1 - signs * (margins + shift), 0).sum() for shift in (0, -0.01, 0.01)]
+    assert losses[0] == min(losses)
+
+
 def test_an_interrupted_fit_leaves_the_estimator_as_it_was():
     model = SVC().fit(X[:100, :2], Y[:100])
     before = dict(vars(model))

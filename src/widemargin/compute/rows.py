@@ -95,8 +95,13 @@ def choose_frame(X: Matrix, kernel: Kernel, shift_invariant: bool = False) -> Fr
         counts, sums = (sample != 0).sum(axis=0), sample.sum(axis=0, dtype=np.float64)
     else:
         sample = X[::stride] if stride > 1 else X
-        seen, place = np.unique(sample.indices, return_inverse=True)
-        counts, sums = np.bincount(place), np.bincount(place, sample.data)
+        seen, place = np.arange(min(n_columns, sample.nnz)), sample.indices
+        if n_columns > sample.nnz:
+            seen, place = np.unique(place, return_inverse=True)
+        counts, sums = (
+            np.bincount(place, None, len(seen)),
+            np.bincount(place, sample.data, len(seen)),
+        )
     size = sample.shape[0]
     mostly_filled = counts > _CENTRE_ABOVE * size
     full, centre = seen[mostly_filled], sums[mostly_filled] / size

@@ -4,6 +4,7 @@ A `Wide` value is eight vector registers of floats. Keeping eight sums in flight
 latency of a multiply-add. LLVM lowers it to whatever vectors the processor has.
 """
 
+import ctypes
 import math
 from typing import Any
 
@@ -30,7 +31,8 @@ def lanes(dtype: Any) -> int:
 def aligned(shape: tuple[int, ...], dtype: Any, allocate: Any = np.zeros) -> np.ndarray:
     """Memory that starts on a cache line, so that no vector load straddles two."""
     raw = allocate(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE_BYTES, np.uint8)
-    return np.ndarray(shape, dtype, raw.data, -raw.ctypes.data % CACHE_LINE_BYTES)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(raw))
+    return np.ndarray(shape, dtype, raw, -address % CACHE_LINE_BYTES)
 
 
 class Wide(types.Type):

@@ -29,6 +29,13 @@ def bounds_of(sizes: Array) -> Array:
     return bounds
 
 
+def ranges(starts: Array, ends: Array) -> tuple[Array, Array]:
+    """The numbers from each start up to its end, in one array, and the bounds of each run."""
+    lengths = ends - starts
+    bounds = bounds_of(lengths)
+    return np.arange(bounds[-1]) + (starts - bounds[:-1]).repeat(lengths), bounds
+
+
 @dataclass(frozen=True, eq=False)
 class Batch:
     """Which data rows each problem has.
@@ -49,10 +56,8 @@ class Batch:
 
     @classmethod
     def of_segments(cls, segment_rows: Array, segment_bounds: Array, parts: Array) -> "Batch":
-        starts = segment_bounds[parts.ravel()]
-        lengths = segment_bounds[parts.ravel() + 1] - starts
-        part_bounds = bounds_of(lengths)
-        positions = np.arange(part_bounds[-1]) + (starts - part_bounds[:-1]).repeat(lengths)
+        segments = parts.ravel()
+        positions, part_bounds = ranges(segment_bounds[segments], segment_bounds[segments + 1])
         bounds = part_bounds[:: parts.shape[1]].copy()
         rows, sizes = segment_rows[positions], bounds[1:] - bounds[:-1]
         return cls(segment_rows, segment_bounds, parts, part_bounds, rows, bounds, sizes)

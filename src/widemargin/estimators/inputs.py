@@ -36,7 +36,7 @@ def checked_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
         options = {"accept_sparse": "csr", "dtype": _FLOATS, "ensure_all_finite": False}
         X = validate_data(estimator, X, reset=reset, **options)
     if not isinstance(X, np.ndarray):
-        if estimator.kernel == "precomputed":
+        if getattr(estimator, "kernel", None) == "precomputed":
             raise TypeError("Sparse precomputed kernels are not supported. Pass X.toarray().")
         if X.shape[1] > MOST_COLUMNS:
             raise InputError(f"X has {X.shape[1]} columns, and the limit is {MOST_COLUMNS}.")
@@ -55,9 +55,10 @@ def _check_indices(X: Matrix) -> None:
         raise InputError("X is not a valid CSR matrix: its indptr falls, or passes its entries.")
     if len(X.indices) and not 0 <= X.indices.min() <= X.indices.max() < X.shape[1]:
         entry = ((X.indices < 0) | (X.indices >= X.shape[1])).argmax()
+        row = X.indptr.searchsorted(entry, "right") - 1
         raise InputError(
-            f"X has {X.shape[1]} columns, counted from 0, but row "
-            f"{X.indptr.searchsorted(entry, 'right') - 1} has an entry in column {X.indices[entry]}."
+            f"X has {X.shape[1]} columns, counted from 0, but row {row} "
+            f"has an entry in column {X.indices[entry]}."
         )
 
 

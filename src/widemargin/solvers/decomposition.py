@@ -1,8 +1,9 @@
 """The one loop: it advances a batch of dual problems, a working set at a time.
 
 A round solves each problem's working set with the other variables fixed, and updates the scores
-for the coefficients that moved. Where that is slow, some rounds are Newton steps instead. When a problem can be narrowed to far fewer rows, the loop calls
-itself on those, and applies only their net change to the rest. It narrows in two ways:
+for the coefficients that moved. Where that is slow, some rounds are Newton steps instead. When a
+problem can be narrowed to far fewer rows, the loop calls itself on those, and applies only their
+net change to the rest. It narrows in two ways:
 
 - *shrinking* keeps the rows that can still violate, and solves them to the end;
 - a *shortlist* keeps the likeliest few thousand, and solves them part of the way.
@@ -41,8 +42,12 @@ def decompose(
     run: Run,
     newton: NewtonSchedule,
     narrowing: bool = True,
+    owed: Callable[[], float] = float,
 ) -> Extremes:
-    """Go on until each problem's violation is under its goal, or its `steps` reach its limit."""
+    """Go on until each problem's violation is under its goal, or its `steps` reach its limit.
+
+    `owed` estimates the seconds that the outer problems will need to catch up with this one.
+    """
     sizes = state.dual.batch.sizes
     share = np.where(state.whole, _WHOLE_SHARE, _BLOCK_SHARE)
     most_steps = np.where(state.whole, _WHOLE_STEPS, _BLOCK_STEPS) * state.capacity
@@ -54,7 +59,7 @@ def decompose(
     while True:
         violation, goals = extremes.violation(), goal(extremes)
         live = (violation > goals) & (steps < limits)
-        if not live.any() or run.out_of_time:
+        if not live.any() or run.lacks(owed):
             return extremes
         shrinks = state.found.active_counts < shrink_below
         wide = live & ~(shrinks | may_shortlist)
@@ -71,5 +76,19 @@ def decompose(
         inner_goals = np.maximum(_OVERSHOOT * goals, ~shrinks * _SHORTLIST_GOAL * violation)
         # A shortlist that is mostly free variables is no smaller, and must not be narrowed again.
         smaller = inner.dual.batch.sizes.max() < _OVERSHOOT * sizes.max()
-        decompose(inner, lambda _, fixed=inner_goals: fixed, steps, limits, run, newton, smaller)  # type: ignore[misc]
+        debt = _debt(state, inner, steps, owed)
+        decompose(inner, _fixed(inner_goals), steps, limits, run, newton, smaller, debt)
         extremes = state.rejoin(inner, live)
+
+
+def _fixed(goals: Array) -> Callable[[Extremes], Array]:
+    return lambda _: goals
+
+
+def _debt(
+    outer: CpuState, inner: CpuState, steps: Array, owed: Callable[[], float]
+) -> Callable[[], float]:
+    before, product = steps.copy(), outer.work.product
+    each = outer.dual.batch.sizes * product.seconds_per_value / product.threads
+    # A step moves two coefficients, but many move more than once.
+    return lambda: owed() + float((np.minimum(steps - before, inner.dual.batch.sizes) * each).sum())

@@ -108,7 +108,24 @@ class Descent:
     def evidence(self, error: Array | None = None) -> Evidence:
         found, setup = self.state.found, self.setup
         extremes, error = Extremes(found.top, found.bottom), self.error if error is None else error
+        if self.stopped().any() and self.dual.groups == 1 and setup.form.name != "one_class":
+            extremes = Extremes(found.top.copy(), found.bottom.copy())
+            for p in (self.stopped() & (extremes.violation() > setup.tol)).nonzero()[0]:
+                extremes.top[p] = extremes.bottom[p] = self._least_loss_intercept(p)
         return certify(setup, self.dual, self.score, error, extremes)
+
+    def stopped(self) -> Array:
+        """The problems that have run into the user's limit on time or steps."""
+        return (self.steps >= self.setup.max_steps) | self.setup.run.out_of_time
+
+    def _least_loss_intercept(self, p: int) -> float:
+        """Far from the optimum, the middle of the extremes is a poor b. The best is a quantile."""
+        span = self.dual.batch.spans[p]
+        _, lower, upper, target, _ = self.dual.variables.window(span)
+        ascent = (target - self.score[span]).ravel()
+        order = ascent.argsort()
+        rank = (upper - lower).ravel()[order].cumsum().searchsorted(upper.sum())
+        return float(ascent[order[min(rank, len(order) - 1)]])
 
     def examine(self, wanted: Array) -> Evidence:
         """The evidence, after recomputing the wanted problems' doubtful rows in float64."""

@@ -28,7 +28,7 @@ _COST = (1500, 4, 1 / 50, 1 / 30_000)
 
 
 class NewtonSchedule:
-    """Takes a Newton step whenever SMO has spent as much as one costs, so at worst it doubles the work."""
+    """Takes a step whenever SMO has spent what one costs, which at worst doubles the work."""
 
     def __init__(self, steps: Array) -> None:
         self.last, self.due = steps.copy(), steps + _COST[0]

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
+import numpy as np
+
 from widemargin.compute.jit import working_time
 from widemargin.core.arrays import Array
 
@@ -17,6 +19,8 @@ class Report(NamedTuple):
     tol: float
     rounds: int
     seconds: float
+    # What `violation` and `tol` measure. A linear fit reports its duality gap.
+    measure: str = "violation"
 
 
 Watcher = Callable[[Report], None]
@@ -36,8 +40,8 @@ def watching(watcher: Watcher) -> Iterator[None]:
 class Run:
     """What one fit has spent, and when it must stop."""
 
-    def __init__(self, tol: float, max_time: float | None) -> None:
-        self.tol, self.rounds = tol, 0
+    def __init__(self, tol: float, max_time: float | None, measure: str = "violation") -> None:
+        self.tol, self.rounds, self.measure = tol, 0, measure
         self._started = working_time()
         self._max_time = math.inf if max_time is None else max_time
         self._watchers = _watchers.get()
@@ -50,7 +54,17 @@ class Run:
     def out_of_time(self) -> bool:
         return self.seconds >= self._max_time
 
-    def count_round(self, violation: Array) -> None:
+    def lacks(self, needed: Callable[[], float]) -> bool:
+        """Whether the time left is no more than `needed()`, which is called only under a limit."""
+        return self._max_time < math.inf and self.seconds + needed() >= self._max_time
+
+    def stop(self) -> None:
+        """Make every thread of this fit finish as if it were out of time."""
+        self._max_time = -math.inf
+
+    def count_round(self, violation: Array | float) -> None:
         self.rounds += 1
         for watcher in self._watchers:
-            watcher(Report(float(violation.max()), self.tol, self.rounds, self.seconds))
+            watcher(
+                Report(float(np.max(violation)), self.tol, self.rounds, self.seconds, self.measure)
+            )

@@ -59,7 +59,7 @@ def finish(descent: Descent, allowance: int) -> Finish:
     for _ in range(_MOST_TURNS):
         weights = turns.take(last=stale == _PATIENCE - 1)
         cautious = descent.evidence()
-        if cautious.converged[0] or turns.must_stop():
+        if cautious.converged[0] or descent.stopped()[0]:
             return Finish.of(descent, cautious, weights)
         if weights is None:
             descent.recompute()
@@ -103,9 +103,6 @@ class _Turns:
             self.allowance *= 1 if covered else 2
             descent.advance(descent.steps + self.allowance // (8 if covered else 1))
         return weights
-
-    def must_stop(self) -> bool:
-        return self.setup.run.out_of_time or self.descent.steps[0] >= self.setup.max_steps
 
     def is_spent(self, evidence: Evidence, weights: Array | None) -> bool:
         """Whether another turn could only stir the rounding error."""

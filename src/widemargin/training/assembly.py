@@ -8,7 +8,7 @@ import numpy as np
 from widemargin.compute.rows import prepare
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.certificate import Certificate
-from widemargin.core.dual import Batch
+from widemargin.core.dual import Batch, ranges
 from widemargin.model.kernel_model import KernelModel
 from widemargin.model.plain import dense
 from widemargin.solvers.kernel_solver import Solution
@@ -79,7 +79,7 @@ def assemble(X: Matrix, setup: Setup, classes: Classes, parts: list[Part]) -> Ke
         certificate=Certificate(
             bool(whole.converged.all()), float(whole.violation.max()), float(whole.gap.max())
         ),
-        vectors=np.empty((0, X.shape[1])) if given else X[support].astype(np.float64, copy=False),
+        vectors=np.empty((0, X.shape[1])) if given else _float64_rows(X, support),
         support=support,
         support_counts=ends[1:] - ends[:-1],
         coef=coef,
@@ -91,6 +91,15 @@ def assemble(X: Matrix, setup: Setup, classes: Classes, parts: list[Part]) -> Ke
         calibration=whole.sigmoids if len(whole.sigmoids) else None,
     )
     return _with_weights(model, setup, whole.weights) if setup.kernel.name == "linear" else model
+
+
+def _float64_rows(X: Matrix, rows: Array) -> Matrix:
+    if isinstance(X, np.ndarray):
+        return X[rows].astype(np.float64, copy=False)
+    # SciPy's own indexing would take an eighth of a small fit's time.
+    entries, bounds = ranges(X.indptr[rows], X.indptr[rows + 1])
+    arrays = X.data[entries].astype(np.float64), X.indices[entries], bounds.astype(X.indptr.dtype)
+    return type(X)(arrays, (len(rows), X.shape[1]))
 
 
 def _joined(parts: list[Part]) -> Part:

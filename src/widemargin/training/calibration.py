@@ -12,7 +12,7 @@ import numpy as np
 
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.builders import build, move_start
-from widemargin.core.dual import Batch, bounds_of
+from widemargin.core.dual import Batch, bounds_of, ranges
 from widemargin.core.formulation import Formulation
 from widemargin.solvers.kernel_solver import Solution, solve
 from widemargin.solvers.setup import Setup
@@ -83,9 +83,7 @@ class Calibrator:
             kept = batch.subset(slots)
             shared = Batch.of_segments(kept.rows, kept.bounds, pair[:, None])
             copies = Batch.of_rows(shared.rows, shared.bounds)
-        slots = slots[
-            np.arange(len(copies.rows)) + copies.spread(kept.bounds[pair] - copies.bounds[:-1])
-        ]
+        slots = slots[ranges(kept.bounds[pair], kept.bounds[pair + 1])[0]]
         number = np.arange(len(pair)) - bounds_of(solved)[pair]
         return copies, slots, fold[slots] == copies.spread(number)
 

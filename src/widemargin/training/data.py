@@ -17,6 +17,8 @@ from widemargin.training.settings import Settings
 
 # Entries taken at a time, so that temporary arrays stay in the processor's cache.
 _BLOCK_ENTRIES = 2**16
+# With fewer labels, converting them would cost more than a faster sort saves.
+_RADIX_FROM_ROWS = 1000
 
 
 def check_finite(values: Matrix, name: str) -> None:
@@ -76,10 +78,11 @@ def group_by_class(
     y: Array, weight: Array, class_weight: Mapping[Any, float] | str | None
 ) -> Classes:
     rows = weight.nonzero()[0]
-    rows = rows[y[rows].argsort(kind="stable")]
+    rows = rows[_sort_keys(y[rows]).argsort(kind="stable")]
     ordered = y[rows]
-    starts = np.append(True, ordered[1:] != ordered[:-1]).nonzero()[0]
-    labels, counts = ordered[starts], np.diff(starts, append=len(rows))
+    edges = np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]).nonzero()[0]
+    starts, counts = edges[:-1], edges[1:] - edges[:-1]
+    labels = ordered[starts]
     factors = np.ones(len(labels))
     if isinstance(class_weight, str):
         factors = weight.sum() / (len(labels) * np.add.reduceat(weight[rows], starts))
@@ -100,6 +103,15 @@ def group_by_class(
         among = "" if len(rows) == len(y) else " with a weight above zero"
         raise InputError(f"A classifier needs at least two classes, but y has {found}{among}.")
     return Classes(labels, factors, rows, bounds_of(counts), weight)
+
+
+def _sort_keys(labels: Array) -> Array:
+    """NumPy sorts 16-bit integers by radix, which is several times faster."""
+    if labels.dtype.kind not in "fiu" or len(labels) < _RADIX_FROM_ROWS:
+        return labels
+    with np.errstate(invalid="ignore"):
+        short = labels.astype(np.int16)
+    return short if (short == labels).all() else labels
 
 
 def _named_weights(labels: list[Any], class_weight: Mapping[Any, float], y: Array) -> Array:

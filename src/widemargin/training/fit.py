@@ -74,7 +74,7 @@ def fit_kernel_model(
     )
     calibrator = Calibrator(setup, classes, weight, settings.seed) if settings.probability else None
     found = []
-    for span in _batches(np.diff(classes.bounds)[parts].sum(axis=1), copies):
+    for span in _batches((classes.bounds[parts + 1] - classes.bounds[parts]).sum(axis=1), copies):
         batch = Batch.of_segments(classes.rows, classes.bounds, parts[span])
         solution = _solve_batch(setup, batch, span, y, classes, previous)
         sigmoids = calibrator.fit(batch, solution) if calibrator else None

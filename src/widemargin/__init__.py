@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from widemargin.core.errors import NotSeparableError as NotSeparableError
-    from widemargin.estimators.base import verify as verify
     from widemargin.estimators.classifiers import SVC as SVC
     from widemargin.estimators.classifiers import NuSVC as NuSVC
+    from widemargin.estimators.fitting import verify as verify
+    from widemargin.estimators.linear import LinearSVC as LinearSVC
+    from widemargin.estimators.linear import LinearSVR as LinearSVR
+    from widemargin.estimators.linear import l1_min_c as l1_min_c
     from widemargin.estimators.one_class import OneClassSVM as OneClassSVM
     from widemargin.estimators.regressors import SVR as SVR
     from widemargin.estimators.regressors import NuSVR as NuSVR
@@ -27,7 +30,10 @@ _HOMES = {
     "SVR": "estimators.regressors",
     "NuSVR": "estimators.regressors",
     "OneClassSVM": "estimators.one_class",
-    "verify": "estimators.base",
+    "LinearSVC": "estimators.linear",
+    "LinearSVR": "estimators.linear",
+    "l1_min_c": "estimators.linear",
+    "verify": "estimators.fitting",
     "NotSeparableError": "core.errors",
     "audit": "exact.audit",
     "explain": "present.explanation",

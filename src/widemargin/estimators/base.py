@@ -1,17 +1,12 @@
-"""What every kernel estimator shares: fitting, input checks and the fitted attributes."""
+"""What every kernel estimator shares: training, input checks and the fitted attributes."""
 
 import copy
-import sys
-import warnings
 from collections.abc import Mapping
-from contextlib import nullcontext
 from dataclasses import fields, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import _safe_indexing, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,25 +14,23 @@ from widemargin.core.arrays import Array, Matrix
 from widemargin.core.certificate import Certificate
 from widemargin.core.errors import InputError
 from widemargin.core.formulation import FormulationName
+from widemargin.estimators.fitting import Estimator
 from widemargin.estimators.inputs import checked_rows
 from widemargin.model.kernel_model import KernelModel
 from widemargin.model.plain import dense
 from widemargin.model.predict import decision_values, predict
 from widemargin.model.verify import verify_model
-from widemargin.training.data import check_finite, check_weights
-from widemargin.training.settings import Settings, check_parameters
+from widemargin.training.data import check_finite
+from widemargin.training.settings import Settings
 
 _SETTINGS = {field.name for field in fields(Settings)}
 
 
-class KernelEstimator(BaseEstimator):
+class KernelEstimator(Estimator):
     """Every fitted attribute, apart from the input's shape and names, comes from `model_`."""
 
     _formulation: ClassVar[FormulationName]
     model_: KernelModel
-
-    def _store(self, arguments: dict[str, Any]) -> None:
-        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -45,40 +38,16 @@ class KernelEstimator(BaseEstimator):
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
 
-    def _checked_y(self, y: Any, n_rows: int) -> Array | None:
-        return None
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. If this raises, or is interrupted, the estimator stays as it was.
-
-        Parameters
-        ----------
-        X : array, data frame or sparse matrix of shape (n_rows, n_columns)
-            With `kernel="precomputed"`, the (n_rows, n_rows) kernel matrix.
-        y : array of shape (n_rows,)
-        sample_weight : array of shape (n_rows,), optional
-            A weight of k counts as k copies of the row.
-        """
+    def _train(self, X: Matrix, y: Any, weight: Array, previous: Any) -> tuple[Any, str | None]:
         # Prediction needs no solver, and so need not wait for Numba to load.
         from widemargin.training.fit import fit_kernel_model
 
-        check_parameters(vars(self))
-        fitted = object.__new__(type(self))
-        fitted.__dict__.update(vars(self))
-        rows = fitted._training_rows(X)
-        targets = fitted._checked_y(y, rows.shape[0])
-        weight = check_weights(sample_weight, rows.shape[0])
-        previous = getattr(self, "model_", None) if self.warm_start else None
-        with self._progress():
-            fitted.model_, trouble = fit_kernel_model(
-                rows, targets, weight, self._settings(), previous
-            )
-        self.__dict__ = fitted.__dict__
-        if self.verbose:
-            print(f"{type(self).__name__}: {self.certificate_}", file=sys.stderr)
-        if trouble:
-            warnings.warn(trouble, ConvergenceWarning, stacklevel=2)
-        return self
+        return fit_kernel_model(X, y, weight, self._settings(), previous)
+
+    def _verify(self, X: Matrix, y: Any, weight: Array) -> Certificate:
+        if isinstance(named := getattr(self, "class_weight", None), Mapping):
+            weight *= ~np.isin(y, [label for label, factor in named.items() if factor == 0])
+        return verify_model(self.model_, X, y, weight)
 
     def _settings(self) -> Settings:
         chosen = {name: value for name, value in vars(self).items() if name in _SETTINGS}
@@ -87,13 +56,6 @@ class KernelEstimator(BaseEstimator):
         if chosen.get("probability"):
             chosen["seed"] = check_random_state(self.random_state).randint(2**31 - 1)
         return Settings(self._formulation, **chosen)
-
-    def _progress(self) -> Any:
-        if not self.verbose:
-            return nullcontext()
-        from widemargin.present.progress import showing_progress
-
-        return showing_progress(type(self).__name__, always=True)
 
     def _training_rows(self, X: Any) -> Matrix:
         if not callable(self.kernel):
@@ -117,7 +79,6 @@ class KernelEstimator(BaseEstimator):
         return values
 
     def _rows(self, X: Any) -> Matrix:
-        """Rows to predict, in the form that the model takes."""
         if not hasattr(self, "model_"):
             check_is_fitted(self)
         return self._call_kernel(X) if callable(self.kernel) else checked_rows(self, X, reset=False)
@@ -194,19 +155,3 @@ class KernelEstimator(BaseEstimator):
         if self.model_.weights is None:
             raise AttributeError("coef_ is only available when using a linear kernel")
         return self._signed(self.model_.weights)
-
-
-def verify(model: KernelEstimator, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
-    """Recompute a fitted model's certificate in float64, with none of the solver's code.
-
-    X, y and `sample_weight` are what it was fitted on. On other data it is not `converged`.
-    This computes every row's kernel value with every support vector.
-    """
-    if not isinstance(model, KernelEstimator):
-        raise TypeError(f"verify takes a fitted widemargin estimator, not {type(model).__name__}.")
-    rows = model._rows(X)
-    weight = check_weights(sample_weight, rows.shape[0])
-    y, named = model._checked_y(y, rows.shape[0]), getattr(model, "class_weight", None)
-    if isinstance(named, Mapping):
-        weight *= ~np.isin(y, [label for label, factor in named.items() if factor == 0])
-    return verify_model(model.model_, rows, y, weight)

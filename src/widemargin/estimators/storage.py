@@ -21,6 +21,8 @@ ESTIMATORS = {
     "SVR": "epsilon_svr",
     "NuSVR": "nu_svr",
     "OneClassSVM": "one_class",
+    "LinearSVC": "linear_svc",
+    "LinearSVR": "linear_svr",
 }
 
 
@@ -84,7 +86,7 @@ def to_saved(estimator: Any, preparation: Preparation | None = None) -> SavedMod
         )
     check_is_fitted(estimator)
     parameters = estimator.get_params(deep=False)
-    if callable(parameters["kernel"]):
+    if callable(parameters.get("kernel")):
         raise InputError(
             "a model file holds no code, so it cannot hold a callable kernel. "
             'Fit with kernel="precomputed" instead.'

@@ -12,8 +12,10 @@ from widemargin.core.certificate import Certificate
 from widemargin.core.errors import InputError
 from widemargin.core.formulation import Formulation, FormulationName
 from widemargin.core.kernel import Kernel, KernelName
+from widemargin.core.linear_form import LinearForm, Loss
 from widemargin.files.container import read_container, write_container
 from widemargin.model.kernel_model import KernelModel
+from widemargin.model.linear_model import LinearModel
 from widemargin.model.preparation import IndexedColumns, Preparation, Scaling, TableColumns
 
 
@@ -26,11 +28,19 @@ class SavedModel:
     n_rows: int
     n_columns: int
     feature_names: list[str] | None
-    model: KernelModel
+    model: KernelModel | LinearModel
     preparation: Preparation | None = None
 
 
-_MODEL_RECORDS = (SavedModel, KernelModel, Formulation, Kernel, Certificate)
+_MODEL_RECORDS = (
+    SavedModel,
+    KernelModel,
+    Formulation,
+    Kernel,
+    LinearModel,
+    LinearForm,
+    Certificate,
+)
 _PREPARATION_RECORDS = (Preparation, Scaling, TableColumns, IndexedColumns)
 _RECORDS = {record.__name__: record for record in _MODEL_RECORDS + _PREPARATION_RECORDS}
 
@@ -52,17 +62,37 @@ def read_model(path: str | Path) -> SavedModel:
 
 
 def _checks(saved: SavedModel) -> Iterator[tuple[str, bool]]:
-    model, kernel, d = saved.model, saved.model.kernel, saved.n_columns
+    model, d = saved.model, saved.n_columns
     yield "estimator", isinstance(saved.estimator, str) and isinstance(saved.parameters, dict)
+    yield "certificate", isinstance(model.certificate, Certificate)
+    yield "feature names", saved.feature_names is None or _are_texts(saved.feature_names, d)
+    k = 1 if model.classes is None else len(model.classes)
+    yield "classes", model.classes is None or (k > 1 and model.classes.ndim == 1)
+    if isinstance(model, LinearModel):
+        yield from _linear_checks(saved, model, k)
+    else:
+        yield from _kernel_checks(saved, model, k)
+    if saved.preparation is not None:
+        yield "preparation", _fits(saved.preparation, d, k)
+
+
+def _linear_checks(saved: SavedModel, model: LinearModel, k: int) -> Iterator[tuple[str, bool]]:
+    form, functions = model.formulation, k if k > 2 else 1
+    yield "formulation", form.loss in get_args(Loss) and form.penalty in ("l1", "l2")
+    yield "formulation", form.C > 0 and form.epsilon >= 0 and form.intercept_scaling >= 0
+    yield "classes", form.regresses == (model.classes is None)
+    yield "classes", form.regresses or _are_floats(model.class_weight, (k,))
+    yield "weights", _are_floats(model.weights, (functions, saved.n_columns), may_be_sparse=True)
+    yield "intercepts", _are_floats(model.intercept, (functions,))
+    yield "multipliers", _are_floats(model.dual, (functions, saved.n_rows), may_be_sparse=True)
+
+
+def _kernel_checks(saved: SavedModel, model: KernelModel, k: int) -> Iterator[tuple[str, bool]]:
+    kernel, d = model.kernel, saved.n_columns
     yield "formulation", model.formulation.name in get_args(FormulationName)
     yield "kernel", kernel.name in get_args(KernelName) and int(kernel.degree) == kernel.degree >= 0
     yield "kernel", bool(np.isfinite([kernel.gamma, kernel.coef0]).all())
-    yield "certificate", isinstance(model.certificate, Certificate)
-    yield "feature names", saved.feature_names is None or _are_texts(saved.feature_names, d)
-
-    k = 1 if model.classes is None else len(model.classes)
     n, functions = len(model.support), max(1, k * (k - 1) // 2)
-    yield "classes", model.classes is None or (k > 1 and model.classes.ndim == 1)
     yield "classes", model.formulation.classifies == (model.classes is not None)
     yield "support", _are_places(model.support, saved.n_rows)
     counts = model.support_counts
@@ -78,8 +108,6 @@ def _checks(saved: SavedModel) -> Iterator[tuple[str, bool]]:
         yield "weights", _are_floats(model.weights, (functions, d), may_be_sparse=True)
     if model.calibration is not None:
         yield "calibration", _are_floats(model.calibration, (functions, 2))
-    if saved.preparation is not None:
-        yield "preparation", _fits(saved.preparation, d, k)
 
 
 def _fits(preparation: Preparation, n_columns: int, n_classes: int) -> bool:

@@ -14,6 +14,7 @@ from widemargin.files.libsvm import LibsvmRows
 from widemargin.files.model_file import SavedModel
 from widemargin.files.numerals import DecimalMark, is_number
 from widemargin.files.tables import Table
+from widemargin.model.linear_model import LinearModel, linear_predictions, linear_values
 from widemargin.model.predict import predict
 from widemargin.model.preparation import IndexedColumns, TableColumns
 
@@ -35,7 +36,11 @@ def predict_file(
         rows = new_rows(data, preparation.columns)
         X = preparation.scaling.apply(rows.X)
         model = replace(model, classes=np.array(preparation.labels, dtype=object))
-    predictions = predict(model, X, break_ties=bool(saved.parameters.get("break_ties", True)))
+    if isinstance(model, LinearModel):
+        values = linear_values(X, model.weights, model.intercept)
+        predictions = linear_predictions(values, model.classes)
+    else:
+        predictions = predict(model, X, break_ties=bool(saved.parameters.get("break_ties", True)))
     return rows, list(map(str, predictions.tolist()))
 
 

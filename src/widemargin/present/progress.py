@@ -61,7 +61,7 @@ class ProgressLog:
 
 
 def _describe(report: Report) -> str:
-    return f"violation {report.violation:.1e}, goal {report.tol:.0e}, {report.seconds:.0f} s"
+    return f"{report.measure} {report.violation:.1e}, goal {report.tol:.0e}, {report.seconds:.0f} s"
 
 
 @contextmanager

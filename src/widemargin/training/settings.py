@@ -83,7 +83,16 @@ _RULES = {
         "None, a RandomState or a whole number from 0 to 2**32 - 1",
     ),
     "device": (lambda x: _is_one_of(x, "cpu"), "'cpu'"),
-    **dict.fromkeys(("shrinking", "probability", "break_ties", "warm_start"), _FLAG),
+    "penalty": (lambda x: _is_one_of(x, "l1", "l2"), "'l1' or 'l2'"),
+    "multi_class": (lambda x: _is_one_of(x, "ovr", "crammer_singer"), "'ovr' or 'crammer_singer'"),
+    "dual": (lambda x: _is_one_of(x, "auto") or _FLAG[0](x), "'auto', True or False"),
+    "intercept_scaling": (
+        lambda x: x is None or (_is_number(x) and 1e-50 <= x <= 1e50),
+        "None, or a positive number from 1e-50 to 1e50",
+    ),
+    **dict.fromkeys(
+        ("shrinking", "probability", "break_ties", "warm_start", "fit_intercept"), _FLAG
+    ),
 }
 
 

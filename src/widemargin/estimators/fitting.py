@@ -1,0 +1,85 @@
+"""What every estimator shares: a fit that happens whole or not at all, and `verify`."""
+
+import sys
+import warnings
+from contextlib import nullcontext
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+
+from widemargin.core.arrays import Array, Matrix
+from widemargin.core.certificate import Certificate
+from widemargin.training.data import check_weights
+from widemargin.training.settings import check_parameters
+
+
+class Estimator(BaseEstimator):
+    """A subclass checks its own input, and trains and verifies its own kind of `model_`."""
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
+
+    def _training_rows(self, X: Any) -> Matrix:
+        raise NotImplementedError
+
+    def _rows(self, X: Any) -> Matrix:
+        """Rows to predict, in the form that the model takes."""
+        raise NotImplementedError
+
+    def _checked_y(self, y: Any, n_rows: int) -> Array | None:
+        return None
+
+    def _train(self, X: Matrix, y: Any, weight: Array, previous: Any) -> tuple[Any, str | None]:
+        """The model, and why it did not converge if it did not."""
+        raise NotImplementedError
+
+    def _verify(self, X: Matrix, y: Any, weight: Array) -> Certificate:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. If this raises, or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_rows, n_columns)
+            With `kernel="precomputed"`, the (n_rows, n_rows) kernel matrix.
+        y : array of shape (n_rows,)
+        sample_weight : array of shape (n_rows,), optional
+            A weight of k counts as k copies of the row.
+        """
+        check_parameters(vars(self))
+        fitted = object.__new__(type(self))
+        fitted.__dict__.update(vars(self))
+        rows = fitted._training_rows(X)
+        targets = fitted._checked_y(y, rows.shape[0])
+        weight = check_weights(sample_weight, rows.shape[0])
+        previous = getattr(self, "model_", None) if self.warm_start else None
+        with self._progress():
+            fitted.model_, trouble = self._train(rows, targets, weight, previous)
+        self.__dict__ = fitted.__dict__
+        if self.verbose:
+            print(f"{type(self).__name__}: {self.certificate_}", file=sys.stderr)
+        if trouble:
+            warnings.warn(trouble, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _progress(self) -> Any:
+        if not self.verbose:
+            return nullcontext()
+        from widemargin.present.progress import showing_progress
+
+        return showing_progress(type(self).__name__, always=True)
+
+
+def verify(model: Estimator, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
+    """Recompute a fitted model's certificate in float64, with none of the solver's code.
+
+    X, y and `sample_weight` are what it was fitted on. On other data it is not `converged`.
+    For a kernel model, this computes every row's kernel value with every support vector.
+    """
+    if not isinstance(model, Estimator):
+        raise TypeError(f"verify takes a fitted widemargin estimator, not {type(model).__name__}.")
+    rows = model._rows(X)
+    weight = check_weights(sample_weight, rows.shape[0])
+    return model._verify(rows, model._checked_y(y, rows.shape[0]), weight)

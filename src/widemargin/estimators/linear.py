@@ -1,0 +1,256 @@
+"""`LinearSVC`, `LinearSVR` and `l1_min_c`."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin.core.arrays import Array, Matrix
+from widemargin.core.certificate import Certificate
+from widemargin.core.errors import InputError
+from widemargin.core.linear_form import LinearForm
+from widemargin.estimators.fitting import Estimator
+from widemargin.estimators.inputs import checked_labels, checked_rows, checked_targets
+from widemargin.model.linear_model import LinearModel, linear_predictions, linear_values
+from widemargin.model.plain import dense
+from widemargin.model.verify_linear import verify_linear
+from widemargin.training.linear_settings import (
+    LinearSettings,
+    least_useful_cost,
+    linear_form,
+)
+from widemargin.training.settings import check_parameters
+
+
+class LinearEstimator(Estimator):
+    """`coef_` and `intercept_` are plain attributes, which may be edited, as in scikit-learn."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _form(self) -> LinearForm:
+        raise NotImplementedError
+
+    def _training_rows(self, X: Any) -> Matrix:
+        rows = checked_rows(self, X, reset=True)
+        self.shape_fit_ = rows.shape
+        return rows
+
+    def _rows(self, X: Any) -> Matrix:
+        if not hasattr(self, "coef_"):
+            check_is_fitted(self)
+        return checked_rows(self, X, reset=False)
+
+    def _train(self, X: Matrix, y: Any, weight: Array, previous: Any) -> tuple[Any, str | None]:
+        # Prediction needs no solver, and so need not wait for Numba to load.
+        from widemargin.training.linear import fit_linear_model
+
+        limits = self.max_iter, self.max_time, self.n_jobs
+        class_weight = getattr(self, "class_weight", None)
+        settings = LinearSettings(self._form(), float(self.tol), class_weight, *limits)
+        return fit_linear_model(X, y, weight, settings, previous)
+
+    def _verify(self, X: Matrix, y: Any, weight: Array) -> Certificate:
+        return verify_linear(self.model_, X, y, weight)
+
+    @property
+    def model_(self) -> LinearModel:
+        weights = self._weights()
+        return LinearModel(
+            **self._proof,
+            certificate=self.certificate_,
+            weights=weights,
+            intercept=np.zeros(weights.shape[0]) + self.intercept_,
+            steps=self.n_iter_,
+            classes=getattr(self, "classes_", None),
+        )
+
+    @model_.setter
+    def model_(self, model: LinearModel) -> None:
+        names = "formulation", "tol", "dual", "class_weight"
+        self._proof = {name: getattr(model, name) for name in names}
+        self.certificate_, self.n_iter_ = model.certificate, model.steps
+        self.coef_: Matrix = model.weights[0] if model.classes is None else model.weights
+        self.intercept_ = model.intercept if model.formulation.intercept_scaling else 0.0
+        if model.classes is not None:
+            self.classes_ = model.classes
+
+    def _weights(self) -> Matrix:
+        return self.coef_ if self.coef_.ndim == 2 else self.coef_[None]
+
+    def _values(self, X: Any) -> Array:
+        return linear_values(self._rows(X), self._weights(), self.intercept_)
+
+    def predict(self, X: Any) -> Array:
+        """For each row of X, its class or its regression value."""
+        return linear_predictions(self._values(X), getattr(self, "classes_", None))
+
+
+class LinearSVC(ClassifierMixin, LinearEstimator):
+    """Linear support vector classification, as `sklearn.svm.LinearSVC`, with a certificate.
+
+    Parameters
+    ----------
+    penalty : {"l2", "l1"}, default "l2"
+        "l1" sets coefficients to exactly zero, and needs the squared hinge.
+    loss : {"squared_hinge", "hinge"}, default "squared_hinge"
+    dual : "auto" or bool
+        Has no effect. The solver is chosen from the shape of the data.
+    tol : float, default 1e-4
+        The largest relative duality gap that counts as converged.
+    C : float, default 1.0
+        The cost of each unit of loss.
+    multi_class : {"ovr", "crammer_singer"}, default "ovr"
+        One problem for each class against the rest, or one for all. "crammer_singer" ignores
+        `penalty` and `loss`, and always penalises the intercept.
+    fit_intercept : bool, default True
+    intercept_scaling : float, optional
+        By default the intercept is not penalised. A number s penalises b / s like a coefficient,
+        as scikit-learn does.
+    class_weight : dict or "balanced", optional
+        A factor on C for each class. Against the rest, it counts in the class's own problem only.
+    verbose : int, default 0
+        Show progress on standard error.
+    random_state : int, RandomState or None
+        Has no effect. The same data always gives the same model.
+    max_iter : int, default -1
+        A limit on the steps for each class, or -1 for none. A fit ends without one.
+    n_jobs : int, optional
+        Threads. The default is every core that the process may use.
+    max_time : float, optional
+        Stop after about this many seconds, with the model so far and its certificate.
+    warm_start : bool, default False
+        Start from the last fit, after a change of parameters or with rows added at the end.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        `converged`, `kkt_violation` and `duality_gap`, for the worst class.
+    coef_ : array of shape (1, n_columns) for two classes, or else (n_classes, n_columns)
+    intercept_ : array of shape (1,) or (n_classes,), or 0.0 without `fit_intercept`
+    n_iter_ : int
+        The most Newton steps and rounds of coordinate descent that any class took.
+    classes_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    """
+
+    def __init__(
+        self,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        *,
+        dual: bool | str = "auto",
+        tol: float = 1e-4,
+        C: float = 1.0,
+        multi_class: str = "ovr",
+        fit_intercept: bool = True,
+        intercept_scaling: float | None = None,
+        class_weight: Any = None,
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _checked_y(self, y: Any, n_rows: int) -> Array:
+        return checked_labels(self, y, n_rows)
+
+    def _form(self) -> LinearForm:
+        return linear_form(vars(self), ("hinge", "squared_hinge"))
+
+    def decision_function(self, X: Any) -> Array:
+        """(n_rows, n_classes) values, or for two classes (n_rows,), positive for `classes_[1]`."""
+        values = self._values(X)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def sparsify(self) -> Self:
+        """Hold `coef_` as a sparse matrix, which is smaller after an L1 fit."""
+        from scipy.sparse import csr_matrix
+
+        check_is_fitted(self)
+        self.coef_ = csr_matrix(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Hold `coef_` as an array again."""
+        check_is_fitted(self)
+        self.coef_ = dense(self.coef_)
+        return self
+
+
+class LinearSVR(RegressorMixin, LinearEstimator):
+    """Linear support vector regression, as `sklearn.svm.LinearSVR`, with a certificate.
+
+    Parameters
+    ----------
+    epsilon : float, default 0.0
+        Errors up to this size cost nothing.
+    loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default "epsilon_insensitive"
+
+    The other parameters, and the attributes, are those of `LinearSVC`, except that `coef_` has the
+    shape (n_columns,).
+    """
+
+    def __init__(
+        self,
+        *,
+        epsilon: float = 0.0,
+        tol: float = 1e-4,
+        C: float = 1.0,
+        loss: str = "epsilon_insensitive",
+        fit_intercept: bool = True,
+        intercept_scaling: float | None = None,
+        dual: bool | str = "auto",
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _checked_y(self, y: Any, n_rows: int) -> Array:
+        return checked_targets(self, y, n_rows)
+
+    def _form(self) -> LinearForm:
+        return linear_form(vars(self), ("epsilon_insensitive", "squared_epsilon_insensitive"))
+
+
+def l1_min_c(
+    X: Any,
+    y: Any,
+    *,
+    loss: str = "squared_hinge",
+    fit_intercept: bool = True,
+    intercept_scaling: float | None = None,
+) -> float:
+    """The C up to which an L1-penalised classifier with no weights has only zero coefficients.
+
+    Parameters
+    ----------
+    X : array, data frame or sparse matrix of shape (n_rows, n_columns)
+    y : array of shape (n_rows,)
+    loss : {"squared_hinge", "log"}, default "squared_hinge"
+        That of `LinearSVC`, or of logistic regression.
+    fit_intercept, intercept_scaling
+        As for `LinearSVC`. A penalised intercept counts as a coefficient, and a free one does not.
+    """
+    options = {"loss": loss, "fit_intercept": fit_intercept, "intercept_scaling": intercept_scaling}
+    check_parameters(options)
+    form, checker = linear_form(options, ("squared_hinge", "log")), LinearSVC()
+    rows = checked_rows(checker, X, reset=True)
+    cost = least_useful_cost(rows, checked_labels(checker, y, rows.shape[0]), form)
+    if cost == math.inf:
+        raise InputError(
+            "Ill-posed l1_min_c calculation: no column of X tells the classes apart, so the L1 "
+            "penalty gives zero coefficients at every C."
+        )
+    return cost

@@ -1,0 +1,277 @@
+"""The rows of X, dense or sparse, and the products that the linear solvers take with them.
+
+Every row ends in an implicit 1, so a vector of `width` + 1 entries holds w and then b. Sums are
+in float64 whatever X's type, and are split by the data's shape alone, so that the number of
+threads never changes a result.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from widemargin.compute import pool
+from widemargin.compute.jit import compiled, inner, summing
+from widemargin.compute.pool import take, take_next
+from widemargin.compute.simd import prefetch
+from widemargin.core.arrays import Array, Matrix
+from widemargin.solvers.linear.threads import each
+
+# Roughly what one stored entry costs in a pass, which decides whether threads are worth waking.
+_ENTRY_SECONDS = 0.7e-9
+# Entries in one task. A task that has a sum of its own needs several for each entry of the sum.
+_TASK_ENTRIES, _ENTRIES_PER_SUM, _MOST_SUMS = 2**16, 8, 32
+# Rows are copied out for BLAS in blocks that stay in the cache, but are deep enough to fill it.
+_BLOCK_ENTRIES, _LEAST_BLOCK_ROWS = 2**15, 512
+# Below this density, multiplying a row's entries in pairs beats BLAS on its dense copy.
+_PAIRS_BELOW = 0.2
+# Multiply-adds in one task of a Gram matrix: from a few milliseconds to a few tenths of a second.
+_LEAST_GRAM_WORK, _MOST_GRAM_WORK = 1e8, 4e9
+_SAMPLE_ROWS = 256
+# Long dense rows that are mostly zeros are read faster from a sparse copy, which is the smaller.
+_COMPRESS_BELOW, _COMPRESS_FROM_WIDTH, _COMPRESS_FROM_ROWS = 0.25, 128, 2000
+# Entries that a serial loop takes between looks at the clock and at Ctrl-C.
+SLICE_ENTRIES = 2**24
+
+
+class Rows(NamedTuple):
+    """CSR arrays. Dense rows have only `values`."""
+
+    values: Array
+    columns: Array
+    offsets: Array
+    width: int
+
+
+@inner
+def span(rows: Rows, i: int) -> tuple[int, int]:
+    if len(rows.offsets):
+        return rows.offsets[i], rows.offsets[i + 1]
+    return i * rows.width, (i + 1) * rows.width
+
+
+@inner
+def column(rows: Rows, first: int, k: int) -> np.uint64:
+    """The column of entry k of the row that starts at `first`."""
+    return np.uint64(rows.columns[np.uint64(first + k)]) if len(rows.offsets) else np.uint64(k)
+
+
+@summing
+def dot(rows: Rows, i: int, w: Array) -> float:
+    first, last = span(rows, i)
+    x, total = rows.values[first:last], 0.0
+    for k in range(len(x)):
+        total += x[k] * w[column(rows, first, k)]
+    return total + w[rows.width]
+
+
+@summing
+def add(rows: Rows, i: int, factor: float, w: Array, last_factor: float) -> None:
+    """Add `factor` times row i to w, and `last_factor` to b."""
+    first, last = span(rows, i)
+    x = rows.values[first:last]
+    for k in range(len(x)):
+        w[column(rows, first, k)] += factor * x[k]
+    w[rows.width] += last_factor
+
+
+@inner
+def fetch(rows: Rows, i: int) -> None:
+    """Start loading a row that is visited out of order."""
+    first, last = span(rows, i)
+    for k in range(first, min(last, first + 64), 8):
+        prefetch(rows.values, k)
+        if len(rows.offsets):
+            prefetch(rows.columns, k)
+
+
+@compiled
+def _products(
+    ticket: Array, thread: int, rows: Rows, chosen: Array, step: int, w: Array, out: Array
+) -> None:
+    task = take(ticket, thread)
+    while task >= 0:
+        for k in range(task * step, min((task + 1) * step, len(chosen))):
+            out[k] = dot(rows, chosen[k], w)
+        task = take_next(ticket, thread)
+
+
+@compiled
+def _totals(
+    ticket: Array, thread: int, rows: Rows, chosen: Array, step: int, coef: Array, out: Array
+) -> None:
+    task = take(ticket, thread)
+    while task >= 0:
+        total = out[task]
+        for k in range(task * step, min((task + 1) * step, len(chosen))):
+            add(rows, chosen[k], coef[k], total, coef[k])
+        task = take_next(ticket, thread)
+
+
+@compiled
+def _squares(rows: Rows, chosen: Array, coef: Array, by_row: Array, by_column: Array) -> None:
+    for k in range(len(chosen)):
+        first, last = span(rows, chosen[k])
+        total = 0.0
+        for j in range(last - first):
+            square = np.float64(rows.values[first + j]) ** 2
+            total += square
+            if len(by_column):
+                by_column[column(rows, first, j)] += coef[k] * square
+        by_row[k] = total
+
+
+@compiled
+def _copy_out(rows: Rows, chosen: Array, factor: Array, block: Array) -> None:
+    for k in range(len(chosen)):
+        add(rows, chosen[k], factor[k], block[k], factor[k])
+
+
+@compiled
+def _pairs(rows: Rows, chosen: Array, weight: Array, gram: Array) -> None:
+    for k in range(len(chosen)):
+        first, last = span(rows, chosen[k])
+        x, columns = rows.values[first:last], rows.columns[first:last]
+        for i in range(len(x)):
+            line, factor = gram[columns[i]], weight[k] * x[i]
+            for j in range(i + 1):
+                line[columns[j]] += factor * x[j]
+        add(rows, chosen[k], weight[k], gram[rows.width], weight[k])
+
+
+@compiled
+def _compress(X: Array, values: Array, columns: Array, ends: Array, count: int) -> None:
+    for i in range(len(X)):
+        for j in range(X.shape[1]):
+            values[count], columns[count] = X[i, j], j
+            count += X[i, j] != 0
+        ends[i] = count
+
+
+def compressed(X: Matrix) -> Matrix:
+    """X, or a sparse copy of it if that is quicker to work on."""
+    n_rows, width = X.shape
+    if (
+        not isinstance(X, np.ndarray)
+        or width < _COMPRESS_FROM_WIDTH
+        or n_rows < _COMPRESS_FROM_ROWS
+    ):
+        return X
+    sample = X[:: 1 + n_rows // _SAMPLE_ROWS]
+    if np.count_nonzero(sample) > _COMPRESS_BELOW * sample.size:
+        return X
+    step = 1 + _TASK_ENTRIES // width
+    blocks = [slice(first, first + step) for first in range(0, n_rows, step)]
+    count = sum(np.count_nonzero(X[block] != 0) for block in blocks)
+    if count > _COMPRESS_BELOW * X.size:
+        return X
+    # The loop writes one entry past the last that it keeps.
+    values, columns = np.empty(count + 1, X.dtype), np.empty(count + 1, np.int32)
+    offsets = np.zeros(n_rows + 1, np.int64)
+    for block in blocks:
+        part = np.require(X[block], requirements="CW")
+        _compress(part, values, columns, offsets[1:][block], offsets[block.start])
+    return csr_matrix((values[:count], columns[:count], offsets), X.shape)
+
+
+def _fixed(array: Array) -> Array:
+    """A read-only view, so that read-only input needs no second compilation."""
+    view = array.reshape(-1).view()
+    view.flags.writeable = False
+    return view
+
+
+class Design:
+    """X is a float array or canonical CSR. `chosen` is always an array of row numbers."""
+
+    def __init__(self, X: Matrix, threads: int) -> None:
+        self.threads, (self.n_rows, self.width) = threads, X.shape
+        self.X = np.ascontiguousarray(X) if isinstance(X, np.ndarray) else X
+        if isinstance(X, np.ndarray):
+            parts = self.X, np.empty(0, np.uint32), np.empty(0, np.int64)
+        else:
+            columns = np.ascontiguousarray(X.indices, np.int32).view(np.uint32)
+            parts = np.ascontiguousarray(X.data), columns, X.indptr.astype(np.int64)
+        self.rows = Rows(_fixed(parts[0]), _fixed(parts[1]), _fixed(parts[2]), self.width)
+        # For each row, on average, with an allowance for the row itself.
+        self.entries = len(self.rows.values) // self.n_rows + 8
+
+    def products(self, chosen: Array, w: Array) -> Array:
+        """x·w + b for each chosen row."""
+        out, step = np.empty(len(chosen)), 1 + _TASK_ENTRIES // self.entries
+        self._run(_products, chosen, step, w, out)
+        return out
+
+    def total(self, chosen: Array, coef: Array) -> Array:
+        """Σ coef · (x, 1)"""
+        least = max(_TASK_ENTRIES, _ENTRIES_PER_SUM * self.width) // self.entries
+        step = 1 + max(least, len(chosen) // _MOST_SUMS)
+        out = np.zeros((max(1, -(-len(chosen) // step)), self.width + 1))
+        self._run(_totals, chosen, step, coef, out)
+        return out[0] if len(out) == 1 else out.sum(axis=0)
+
+    def _run(self, function: object, chosen: Array, step: int, *arrays: Array) -> None:
+        seconds = len(chosen) * self.entries * _ENTRY_SECONDS
+        tasks = -(-len(chosen) // step)
+        pool.run(function, tasks, seconds, self.threads, self.rows, chosen, step, *arrays)
+
+    def block(self, chosen: Array, factor: Array) -> Array:
+        """factor · (x, 1) for each chosen row, dense."""
+        block = np.zeros((len(chosen), self.width + 1))
+        _copy_out(self.rows, chosen, factor, block)
+        return block
+
+    def gram(self, chosen: Array, weight: Array) -> Array:
+        """Σ weight · (x, 1)(x, 1)ᵀ, of which only the lower triangle is valid."""
+        size = self.width + 1
+        in_pairs = len(self.rows.offsets) and self.entries - 8 < _PAIRS_BELOW * size
+        depth = max(_BLOCK_ENTRIES // size, _LEAST_BLOCK_ROWS)
+
+        def part(first: int) -> Array:
+            gram, last = np.zeros((size, size)), min(first + step, len(chosen))
+            if in_pairs:
+                _pairs(self.rows, chosen[first:last], weight[first:last], gram)
+                return gram
+            for start in range(first, last, depth):
+                run = slice(start, min(start + depth, last))
+                block = self.block(chosen[run], np.sqrt(weight[run]))
+                gram += block.T @ block
+            return gram
+
+        work = (self.entries**2 * 8 if in_pairs else size**2) + 1000
+        step = int(min(max(len(chosen) / 8, _LEAST_GRAM_WORK / work), _MOST_GRAM_WORK / work))
+        step = max(step, 4 * depth)
+        parts = each(part, range(0, max(len(chosen), 1), step), self.threads)
+        gram = next(parts)
+        for more in parts:
+            gram += more
+        return gram
+
+    def diagonal(self, chosen: Array, weight: Array) -> Array:
+        """Of `gram`."""
+        diagonal = np.zeros(self.width + 1)
+        _squares(self.rows, chosen, weight, np.empty(len(chosen)), diagonal)
+        diagonal[-1] = weight.sum()
+        return diagonal
+
+    def _lengths(self, chosen: Array) -> Array:
+        lengths = np.empty(len(chosen))
+        _squares(self.rows, chosen, lengths, lengths, np.empty(0))
+        return lengths
+
+    @cached_property
+    def transposed(self) -> "Design":
+        """A copy whose rows are X's columns."""
+        return Design(self.X.T if isinstance(self.X, np.ndarray) else self.X.T.tocsr(), 1)
+
+    @cached_property
+    def lengths(self) -> Array:
+        """|x|² for every row."""
+        return self._lengths(np.arange(self.n_rows))
+
+    @cached_property
+    def typical_length(self) -> float:
+        """The mean of |x|² over a sample of rows, or 1 if they are all zero."""
+        sample = np.arange(0, self.n_rows, 1 + self.n_rows // _SAMPLE_ROWS)
+        return float(self._lengths(sample).mean()) or 1.0

@@ -1,0 +1,253 @@
+"""One linear problem, and its duality gap.
+
+    minimise  penalty(w, b) + Σ c · max(0, t − y (x·w + b))ᵖ,    p = 1 or 2
+
+The sum is over *terms*. A classifier has one for each row, with t = 1. Regression has two, one
+for each side of the tube. Each term has a multiplier α ≥ 0, which for p = 1 is at most c.
+
+    row, sign, target, cost     which x, and y, t and c
+    slack                       t − y (x·w + b)
+    pull                        Σ α y (x, 1), which at an L2 optimum is the penalty's gradient
+
+The gap is summed from parts that are each at least zero, so that nothing in it cancels.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from widemargin.compute.jit import compiled, summing
+from widemargin.core.arrays import Array
+from widemargin.core.linear_form import LinearForm
+from widemargin.solvers.linear.design import Design
+from widemargin.solvers.progress import Run
+
+# A solver gives up after this many steps that cut neither the gap by this share of itself, nor
+# the objective by this share of the gap that it aims for.
+PATIENCE, _USEFUL = 60, 0.05
+# It also gives up after this many in all. The hardest problems that converge take a fifth as many.
+_MOST_STEPS = 5000
+# A smaller relative change in an objective may be only rounding.
+_ROUNDING = 1e-13
+
+
+class Terms(NamedTuple):
+    row: Array
+    sign: Array
+    target: Array
+    cost: Array
+
+    @classmethod
+    def of(cls, form: LinearForm, rows: Array, y: Array, cost: Array) -> "Terms":
+        """A classifier's y is ±1."""
+        if not form.regresses:
+            return cls(rows, y, np.ones(len(rows)), cost)
+        sign, target = np.repeat([1.0, -1.0], len(rows)), np.concatenate([y, -y]) - form.epsilon
+        return cls(np.tile(rows, 2), sign, target, np.tile(cost, 2))
+
+    def net(self, alpha: Array, form: LinearForm) -> Array:
+        """β, each row's coefficient in w."""
+        beta = alpha * self.sign
+        return beta.reshape(2, -1).sum(axis=0) if form.regresses else beta
+
+
+class Point(NamedTuple):
+    """w ends with b."""
+
+    w: Array
+    alpha: Array
+
+
+class Evidence(NamedTuple):
+    """A point, and how good it is. `gap` is relative to `primal`."""
+
+    point: Point
+    gap: float
+    violation: float
+    primal: float
+
+
+def may_be_rounding(primal: float, cost: Array, size: float, aim: float) -> bool:
+    """Whether an error in the last digits of slacks of this size could show in the gap."""
+    return bool(_ROUNDING * size * cost.sum() > aim * primal)
+
+
+def better(first: Evidence, second: Evidence, aim: float) -> Evidence:
+    return second if second.gap <= aim or second.primal <= first.primal else first
+
+
+class Budget:
+    """The steps that one problem has taken, and whether it may take another."""
+
+    def __init__(self, run: Run, most_steps: int) -> None:
+        self.run, self.most_steps, self.steps = run, most_steps, 0
+
+    @property
+    def spent(self) -> bool:
+        return self.steps >= self.most_steps or self.run.out_of_time
+
+    def count(self, gap: float) -> None:
+        self.steps += 1
+        self.run.count_round(gap)
+
+
+class Stall:
+    """Notices when neither the gap nor the objective is getting anywhere."""
+
+    def __init__(self, aim: float) -> None:
+        self.aim, self.stale, self.steps = aim, 0, 0
+        self.gap = self.objective = math.inf
+
+    def is_stuck(self, gap: float, objective: float) -> bool:
+        """Call this once for each step, with the objective that the steps bring down."""
+        self.stale, self.steps = self.stale + 1, self.steps + 1
+        if gap < (1 - _USEFUL) * self.gap:
+            self.gap, self.stale = gap, 0
+        if objective < self.objective - max(_USEFUL * self.aim, _ROUNDING) * abs(objective):
+            self.stale *= self.objective == math.inf
+            self.objective = objective
+        return self.stale > PATIENCE or self.steps > _MOST_STEPS
+
+    def forget_objective(self) -> None:
+        """The next one will not be comparable with the last."""
+        self.objective = math.inf
+
+
+@summing
+def term_gap(slack: float, alpha: float, cost: float, squared: bool) -> float:
+    """What one term adds to the duality gap."""
+    short, beyond = max(slack, 0.0), max(-slack, 0.0)
+    if squared:
+        return (cost * short - 0.5 * alpha) ** 2 / cost + alpha * beyond
+    return (cost - alpha) * short + alpha * beyond
+
+
+@summing
+def _add_up(slack: Array, alpha: Array, cost: Array, squared: bool) -> tuple[float, float]:
+    loss = gap = 0.0
+    for k in range(len(slack)):
+        short = max(slack[k], 0.0)
+        loss += cost[k] * short * (short if squared else 1.0)
+        gap += term_gap(slack[k], alpha[k], cost[k], squared)
+    return loss, gap
+
+
+@compiled
+def loss_and_gap(slack: Array, alpha: Array, cost: Array, squared: bool) -> tuple[float, float]:
+    return _add_up(slack, alpha, cost, squared)
+
+
+@compiled
+def _violation(slack: Array, alpha: Array, cost: Array, squared: bool) -> float:
+    worst = 0.0
+    for k in range(len(slack)):
+        ascent = slack[k] - (0.5 * alpha[k] / cost[k] if squared else 0.0)
+        rises = squared | (alpha[k] < cost[k])
+        worst = max(worst, max(ascent * rises, -ascent * (alpha[k] > 0)))
+    return worst
+
+
+@summing
+def _sides(alpha: Array, sign: Array) -> tuple[float, float]:
+    up = down = 0.0
+    for k in range(len(alpha)):
+        up += alpha[k] * (sign[k] > 0)
+        down += alpha[k] * (sign[k] < 0)
+    return up, down
+
+
+@compiled
+def _balance(alpha: Array, sign: Array, out: Array) -> None:
+    up, down = _sides(alpha, sign)
+    rising, falling = down / up if up > down else 1.0, up / down if down > up else 1.0
+    for k in range(len(alpha)):
+        out[k] = alpha[k] * (rising if sign[k] > 0 else falling)
+
+
+def relative(gap: float, primal: float) -> float:
+    if not math.isfinite(gap + primal):
+        return math.inf
+    return float(gap / primal) if primal > 0 else math.inf if gap > 0 else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    design: Design
+    form: LinearForm
+    terms: Terms
+
+    def sample(self, chosen: Array | slice, factor: float) -> "Problem":
+        """Only these terms, at `factor` times the cost."""
+        row, sign, target, cost = (part[chosen] for part in self.terms)
+        return replace(self, terms=Terms(row, sign, target, cost * factor))
+
+    @property
+    def intercept_ridge(self) -> float:
+        """The L2 penalty's curvature in b. It is never used where b is held at zero."""
+        scaling = self.form.intercept_scaling
+        return scaling**-2 if scaling else 0.0
+
+    def ridged(self, w: Array) -> Array:
+        """The gradient of the L2 penalty."""
+        gradient = w.copy()
+        gradient[-1] *= self.intercept_ridge
+        return gradient
+
+    def slack(self, w: Array) -> Array:
+        row, sign, target, _ = self.terms
+        slack = self.design.products(row, w)
+        slack *= sign
+        return np.subtract(target, slack, out=slack)
+
+    def pull(self, alpha: Array) -> Array:
+        chosen = (alpha != 0).nonzero()[0]
+        return self.design.total(self.terms.row[chosen], (alpha * self.terms.sign)[chosen])
+
+    def mismatch(self, gradient: Array) -> float:
+        """What the L2 penalty adds to the gap, from the objective's gradient."""
+        scaling = 0.0 if self.form.free_intercept else self.form.intercept_scaling
+        return 0.5 * float(gradient[:-1] @ gradient[:-1] + (scaling * gradient[-1]) ** 2)
+
+    def balanced(self, alpha: Array) -> Array:
+        """Feasible multipliers. A free intercept needs Σ α y = 0, so the heavier side gives way."""
+        if not self.form.free_intercept:
+            return alpha
+        feasible = np.empty(len(alpha))
+        _balance(alpha, self.terms.sign, feasible)
+        return feasible
+
+    def certify(self, point: Point, slack: Array | None = None) -> Evidence:
+        """From the data afresh. `slack`, if given, is `self.slack(w)` to within rounding."""
+        (w, alpha), form, cost = point, self.form, self.terms.cost
+        slack = self.slack(w) if slack is None else slack
+        if form.regresses:
+            # The two sides of a row cancel.
+            sides = alpha.reshape(2, -1)
+            alpha = (sides - sides.min(axis=0)).ravel()
+        feasible = self.balanced(alpha)
+        pull = self.pull(feasible)
+        if form.penalty == "l2":
+            gradient = self.ridged(w)
+            penalty = 0.5 * float(w @ gradient)
+            gap = self.mismatch(np.subtract(gradient, pull, out=gradient))
+            violation = _violation(slack, alpha, cost, form.squared)
+        else:
+            penalty, gap, violation, shrink = self._l1_parts(w, pull)
+            feasible = feasible * shrink
+        loss, terms_gap = loss_and_gap(slack, feasible, cost, form.squared)
+        primal = penalty + loss
+        return Evidence(Point(w, alpha), relative(gap + terms_gap, primal), violation, primal)
+
+    def _l1_parts(self, w: Array, pull: Array) -> tuple[float, float, float, float]:
+        """The dual needs every |pull| ≤ 1, so the multipliers shrink until that holds."""
+        scaling = self.form.intercept_scaling
+        if 0 < scaling < math.inf:
+            w, pull = np.append(w[:-1], w[-1] / scaling), np.append(pull[:-1], pull[-1] * scaling)
+        else:
+            w, pull = w[:-1], pull[:-1]
+        shrink = 1 / max(1.0, float(np.abs(pull).max()))
+        gap = float((np.abs(w) - shrink * w * pull).sum())
+        violation = np.where(w == 0, np.abs(pull) - 1, np.abs(pull - np.sign(w))).max(initial=0.0)
+        return float(np.abs(w).sum()), gap, float(violation), shrink

@@ -1,0 +1,125 @@
+"""Newton directions: the solution of (ridge + Σ c (x, 1)(x, 1)ᵀ / width) d = −gradient.
+
+The sum is over the *curved* terms, whose multipliers are strictly inside their bounds.
+"""
+
+import math
+
+import numpy as np
+
+from widemargin.compute.jit import compiled, summing
+from widemargin.core.arrays import Array
+from widemargin.solvers.linear.problem import Problem
+from widemargin.solvers.progress import Run
+
+# Up to this many unknowns, a factorisation takes a few tenths of a second at most.
+FACTORISABLE = 2500
+# Subtracted rows leave rounding behind, so the sum is rebuilt after this many for each one left.
+_MOST_CHURN = 8
+# Shares of the diagonal that are added, in turn, until rounding no longer makes a pivot negative.
+_JITTERS = (1e-15, 1e-13, 1e-11, 1e-8, 1e-4, 1.0)
+# Conjugate gradients stop when the last step gained under this share of the average step's gain.
+_CG_GAIN, _MOST_CG_STEPS = 0.05, 1000
+# The full diagonal would break up the cluster of eigenvalues at 1 that wide data has.
+_DIAGONAL_SHARE = 0.01
+
+
+@summing
+def _inner_product(a: Array, b: Array) -> float:
+    total = 0.0
+    for k in range(len(a)):
+        total += a[k] * b[k]
+    return total
+
+
+@compiled
+def _substitute(factor: Array, x: Array) -> None:
+    for i in range(len(x)):
+        x[i] = (x[i] - _inner_product(factor[i][:i], x)) / factor[i, i]
+    for i in range(len(x) - 1, -1, -1):
+        line, value = factor[i], x[i] / factor[i, i]
+        x[i] = value
+        for k in range(i):
+            x[k] -= value * line[k]
+
+
+def solve_positive(matrix: Array, vector: Array) -> Array:
+    """From the lower triangle of a positive semidefinite matrix, whose diagonal this changes."""
+    diagonal, solution = matrix.reshape(-1)[:: len(matrix) + 1], vector.copy()
+    for jitter in _JITTERS:
+        diagonal *= 1 + jitter
+        try:
+            _substitute(np.ascontiguousarray(np.linalg.cholesky(matrix)), solution)
+        except np.linalg.LinAlgError:
+            continue
+        break
+    return solution
+
+
+class DirectStep:
+    """Keeps the sum as a matrix, and updates it for the terms that enter or leave."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.churn = problem, 0
+        self.curved = np.zeros(len(problem.terms.row), np.bool_)
+        self.gram = np.zeros((problem.design.width + 1,) * 2)
+
+    def __call__(self, curved: Array, width: float, gradient: Array) -> Array:
+        self._update(curved)
+        hessian = self.gram / width
+        diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
+        diagonal[:-1] += 1
+        # With no curved term, a free intercept has no curvature. The line search sets its length.
+        diagonal[-1] = diagonal[-1] + self.problem.intercept_ridge or 1.0
+        if not self.problem.form.intercept_scaling:
+            hessian[-1, :-1] = 0
+        return solve_positive(hessian, -gradient)
+
+    def _update(self, curved: Array) -> None:
+        changed, count = (curved != self.curved).nonzero()[0], np.count_nonzero(curved)
+        entered = curved[changed]
+        self.churn += len(changed) - np.count_nonzero(entered)
+        if len(changed) >= count or self.churn > _MOST_CHURN * count:
+            self.gram, self.churn = self._sum(curved.nonzero()[0]), 0
+        else:
+            if entered.any():
+                self.gram += self._sum(changed[entered])
+            if not entered.all():
+                self.gram -= self._sum(changed[~entered])
+        self.curved[:] = curved
+
+    def _sum(self, chosen: Array) -> Array:
+        terms = self.problem.terms
+        return self.problem.design.gram(terms.row[chosen], terms.cost[chosen])
+
+
+class ConjugateStep:
+    """Preconditioned conjugate gradients, which need only products with the curved rows."""
+
+    def __init__(self, problem: Problem, run: Run) -> None:
+        self.problem, self.run = problem, run
+
+    def __call__(self, curved: Array, width: float, gradient: Array) -> Array:
+        problem, design = self.problem, self.problem.design
+        rows, weight = problem.terms.row[curved], problem.terms.cost[curved] / width
+        scale = 1 / (1 + _DIAGONAL_SHARE * design.diagonal(rows, weight))
+        scale[-1] *= problem.form.intercept_scaling > 0
+        direction, residual = np.zeros(len(gradient)), -gradient
+        search = scale * residual
+        size, gained = float(search @ residual), 0.0
+        for steps in range(1, _MOST_CG_STEPS):
+            image = design.total(rows, weight * design.products(rows, search))
+            image += problem.ridged(search)
+            bend = float(search @ image)
+            if not 0 < bend < math.inf:
+                return direction if gained else search
+            direction += size / bend * search
+            residual -= size / bend * image
+            gain = size * size / bend
+            gained += gain
+            if steps * gain <= _CG_GAIN * gained or self.run.out_of_time:
+                break
+            scaled = scale * residual
+            size, before = float(scaled @ residual), size
+            search = scaled + size / before * search
+        return direction

@@ -1,0 +1,243 @@
+"""Fitting a linear model: from checked data to one problem for each class, and back to a model."""
+
+import math
+import sys
+from collections.abc import Iterable
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.compute.budgets import one_blas_thread, thread_count
+from widemargin.core.arrays import Array, Matrix
+from widemargin.core.certificate import Certificate
+from widemargin.core.dual import bounds_of
+from widemargin.core.errors import InputError
+from widemargin.model.linear_model import LinearModel
+from widemargin.model.plain import dense
+from widemargin.model.verify_linear import verify_linear
+from widemargin.solvers.linear.design import Design, compressed
+from widemargin.solvers.linear.joint import JointProblem
+from widemargin.solvers.linear.problem import (
+    Budget,
+    Evidence,
+    Point,
+    Problem,
+    Terms,
+    may_be_rounding,
+)
+from widemargin.solvers.linear.solve import solve, solve_jointly
+from widemargin.solvers.linear.threads import each
+from widemargin.solvers.progress import Run
+from widemargin.training.data import Classes, group_by_class, single_group
+from widemargin.training.linear_settings import LinearSettings
+from widemargin.training.offsets import without_offsets
+
+# The solvers aim a little under `tol`, so that `verify`'s own rounding cannot take a fit over it.
+_AIM = 0.98
+# With this few entries, a few more steps cost microseconds, and give w to several more digits.
+_TOY_ENTRIES, _TOY_GAP = 200, 1e-8
+# With fewer entries, starting threads or limiting BLAS's would cost more than it saves.
+_THREADED_ENTRIES = 30_000
+# The squares of larger values, times C and summed, would leave the range of a float64.
+_LARGEST_SQUARE = 1e140
+
+
+class _Function(NamedTuple):
+    """One decision function: w and then b, its non-zero multipliers, and how its fit ended."""
+
+    w: Array
+    rows: Array
+    beta: Array
+    gap: float
+    violation: float
+    steps: int
+
+    @classmethod
+    def of(cls, w: Array, rows: Array, beta: Array, found: Evidence, steps: int) -> "_Function":
+        kept = (beta != 0).nonzero()[0]
+        return cls(w, rows[kept], beta[kept], found.gap, found.violation, steps)
+
+
+def fit_linear_model(
+    X: Matrix,
+    y: Array,
+    weight: Array,
+    settings: LinearSettings,
+    previous: LinearModel | None = None,
+) -> tuple[LinearModel, str | None]:
+    """X is finite, and is a float array or canonical CSR. `previous` is a model to start from.
+
+    Also returns why the model did not converge and what to try, or None.
+    """
+    run, form = Run(settings.tol, settings.max_time, "gap"), settings.form
+    # Only a free intercept can absorb an offset without changing the problem.
+    moved, offsets = without_offsets(X) if form.free_intercept else (X, None)
+    fit = _Fit(moved, offsets, y, weight, settings, run)
+    fit.start_from(previous)
+    with one_blas_thread() if X.size >= _THREADED_ENTRIES else nullcontext():
+        model = fit.assemble(fit.solve())
+    stopped = run.out_of_time
+    # The solver knows nothing of the rounding in a b that has absorbed offsets.
+    if offsets is not None or fit.doubtful:
+        del moved, fit
+        model = replace(model, certificate=verify_linear(model, X, y, weight))
+    return model, None if model.certificate.converged else _explain(model, settings, stopped)
+
+
+class _Fit:
+    def __init__(
+        self,
+        X: Matrix,
+        offsets: Array | None,
+        y: Array,
+        weight: Array,
+        settings: LinearSettings,
+        run: Run,
+    ) -> None:
+        self.offsets, self.settings, self.run, self.form = offsets, settings, run, settings.form
+        self.previous: LinearModel | None = None
+        # Whether rounding could have flattered some problem's gap.
+        self.doubtful = False
+        if self.form.regresses:
+            self.classes, self.n_functions = single_group(weight), 1
+            self.rows = self.classes.rows
+            self.targets = y[self.rows]
+        else:
+            self.classes = group_by_class(y, weight, settings.class_weight)
+            self.rows, self.targets = _labels(self.classes)
+            n_classes = len(self.classes.bounds) - 1
+            self.n_functions = 1 if n_classes == 2 else n_classes
+        self.joint = self.form.loss == "crammer_singer" and self.n_functions > 1
+        self.side_by_side = self.n_functions > 1 and not self.joint
+        # Against the rest, a class's weight counts only in that class's own problem.
+        self.cost = self.form.C * (weight if self.side_by_side else self.classes.weight)[self.rows]
+        if self.form.loss == "crammer_singer" and not self.joint:
+            self.form, self.cost = replace(self.form, loss="hinge"), 2 * self.cost
+        self.threads = thread_count(settings.n_jobs) if X.size >= _THREADED_ENTRIES else 1
+        shares = self.n_functions if self.side_by_side else 1
+        self.design = Design(compressed(X), max(1, self.threads // shares))
+        self.aim = min(_AIM * settings.tol, _TOY_GAP if X.size <= _TOY_ENTRIES else 1.0)
+        if not self.design.typical_length * max(self.cost.max(), 1.0) < _LARGEST_SQUARE:
+            raise InputError("C times the squares of X overflows. Scale the columns, or lower C.")
+
+    def start_from(self, previous: LinearModel | None) -> None:
+        """Keep a model that has the same functions. A poor start only costs time."""
+        if (
+            previous is not None
+            and previous.weights.shape == (self.n_functions, self.design.width)
+            and np.array_equal(np.asarray(previous.classes), np.asarray(self.classes.labels))
+        ):
+            self.previous = previous
+
+    def solve(self) -> Iterable[_Function]:
+        if self.joint:
+            return self._solve_jointly()
+        return each(self._solve_one, range(self.n_functions), self.threads, self.run.stop)
+
+    def _budget(self) -> Budget:
+        most = self.settings.max_iter
+        return Budget(self.run, sys.maxsize if most < 0 else int(most))
+
+    def _terms(self, m: int) -> Terms:
+        rows, cost = self.rows, self.cost
+        if self.form.regresses:
+            return Terms.of(self.form, rows, self.targets, cost)
+        own = self.targets == (m if self.side_by_side else 1)
+        if self.side_by_side and self.classes.class_weight is not None:
+            cost = cost * np.where(own, self.classes.class_weight[m], 1.0)
+        return Terms.of(self.form, rows, 2.0 * own - 1.0, cost)
+
+    def _previous_beta(self, previous: LinearModel, m: int) -> Array:
+        """For each of our rows, by row number, in proportion to C."""
+        beta = np.zeros(max(self.design.n_rows, previous.dual.shape[1]))
+        beta[: previous.dual.shape[1]] = dense(previous.dual[[m]])[0]
+        return beta[self.rows] * (self.form.C / previous.formulation.C)
+
+    def _start(self, m: int, terms: Terms) -> Point | None:
+        if (previous := self.previous) is None:
+            return None
+        w = np.append(dense(previous.weights[[m]])[0], previous.intercept[m])
+        if self.offsets is not None:
+            w[-1] += w[:-1] @ self.offsets
+        w[-1] *= self.form.intercept_scaling > 0
+        alpha = np.resize(self._previous_beta(previous, m), len(terms.row)) * terms.sign
+        return Point(w, np.clip(alpha, 0.0, math.inf if self.form.squared else terms.cost))
+
+    def _solve_one(self, m: int) -> _Function:
+        terms, budget = self._terms(m), self._budget()
+        with np.errstate(all="ignore"):
+            problem = Problem(self.design, self.form, terms)
+            found = solve(problem, self._start(m, terms), self.aim, budget)
+        self._check_rounding(found, terms.cost)
+        beta = terms.net(found.point.alpha, self.form)
+        return _Function.of(found.point.w, self.rows, beta, found, budget.steps)
+
+    def _solve_jointly(self) -> list[_Function]:
+        n_classes, budget, reach = self.n_functions, self._budget(), self.form.intercept_scaling**2
+        problem = JointProblem(self.design, self.rows, self.targets, self.cost, n_classes, reach)
+        alpha = np.zeros((len(self.rows), n_classes))
+        if self.previous is not None:
+            for m in range(n_classes):
+                pushed = np.maximum(-self._previous_beta(self.previous, m), 0.0)
+                alpha[:, m] = pushed * (self.targets != m)
+            alpha *= (self.cost / np.maximum(alpha.sum(axis=1), self.cost))[:, None]
+        with np.errstate(all="ignore"):
+            found = solve_jointly(problem, alpha, self.aim, budget)
+        self._check_rounding(found, self.cost)
+        functions = zip(found.point.w, problem.signed(found.point.alpha).T, strict=True)
+        return [_Function.of(w, self.rows, beta, found, budget.steps) for w, beta in functions]
+
+    def _check_rounding(self, found: Evidence, cost: Array) -> None:
+        w = found.point.w
+        size = math.sqrt(self.design.typical_length * np.square(w[..., :-1]).sum())
+        if may_be_rounding(found.primal, cost, size + np.abs(w[..., -1]).max(), self.settings.tol):
+            self.doubtful = True
+
+    def assemble(self, solved: Iterable[_Function]) -> LinearModel:
+        weights = np.empty((self.n_functions, self.design.width))
+        intercept, functions = np.empty(self.n_functions), []
+        for m, function in enumerate(solved):
+            weights[m], intercept[m] = function.w[:-1], function.w[-1]
+            functions.append(function[1:])
+        if self.offsets is not None:
+            intercept -= weights @ self.offsets
+        rows, beta, gaps, violations, steps = zip(*functions, strict=True)
+        parts = np.concatenate(beta), np.concatenate(rows), bounds_of(np.array([*map(len, rows)]))
+        return LinearModel(
+            formulation=self.settings.form,
+            tol=self.settings.tol,
+            certificate=Certificate(max(gaps) <= self.settings.tol, max(violations), max(gaps)),
+            weights=weights,
+            intercept=intercept,
+            dual=sparse.csr_matrix(parts, (self.n_functions, self.design.n_rows)),
+            steps=max(steps),
+            classes=self.classes.labels,
+            class_weight=self.classes.class_weight,
+        )
+
+
+def _labels(classes: Classes) -> tuple[Array, Array]:
+    """The rows that have weight, in the order of X, and each one's class number."""
+    label = np.full(len(classes.weight), -1)
+    label[classes.rows] = np.arange(len(classes.bounds) - 1).repeat(np.diff(classes.bounds))
+    rows = (label >= 0).nonzero()[0]
+    return rows, label[rows]
+
+
+def _explain(model: LinearModel, settings: LinearSettings, out_of_time: bool) -> str:
+    if out_of_time:
+        cause = f"It stopped at max_time={settings.max_time:g} s. Allow it more time."
+    elif 0 <= settings.max_iter <= model.steps:
+        cause = f"It stopped at max_iter={settings.max_iter} steps. Raise that, or set it to -1."
+    else:
+        cause = (
+            "The problem is so ill-conditioned that the solver stopped improving in float64. "
+            "Centre and scale the columns (StandardScaler), lower C, or raise tol."
+        )
+    gap = model.certificate.duality_gap
+    return (
+        f"The fit did not converge: the duality gap is {gap:.3g} (tol is {model.tol:.3g}). {cause}"
+    )

@@ -1,0 +1,137 @@
+"""Each path through the linear solvers, and the products that they rest on."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from linear_problems import KINDS, labels, make
+from problems import FORMS, dense, rows, values
+from scipy import sparse
+
+from widemargin import verify
+from widemargin.solvers.linear import solve, steps
+from widemargin.solvers.linear.design import Design, compressed
+from widemargin.solvers.linear.line_search import best_length
+from widemargin.training.offsets import without_offsets
+
+L2_KINDS = ["squared", "hinge", "absolute", "least-squares"]
+INTERCEPTS = [{}, {"intercept_scaling": 2}, {"fit_intercept": False}]
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("density", [0.1, 0.9])
+def test_products_match_numpy(form, dtype, density):
+    X, random = rows(9000, 70, density).astype(dtype), np.random.default_rng(1)
+    chosen, w = random.integers(9000, size=7000), random.normal(size=71)
+    design, weight = Design(form(X), 2), random.random(7000)
+    full = np.column_stack([X, np.ones(9000)])[chosen]
+    gram = full.T * weight @ full
+    np.testing.assert_allclose(design.products(chosen, w), full @ w, atol=1e-12)
+    np.testing.assert_allclose(design.total(chosen, weight), weight @ full, atol=1e-10)
+    np.testing.assert_allclose(np.tril(design.gram(chosen, weight)), np.tril(gram), atol=1e-10)
+    np.testing.assert_allclose(design.diagonal(chosen, weight), gram.diagonal())
+    np.testing.assert_allclose(design.lengths, np.square(X, dtype=float).sum(axis=1))
+    assert not design.total(chosen[:0], weight[:0]).any()
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_only_rows_that_are_mostly_zeros_are_compressed(order):
+    X = np.array(rows(2100, 130, 0.1), np.float32, order=order)
+    assert (compressed(X).dtype, compressed(X).has_canonical_format) == (np.float32, True)
+    assert (compressed(X).toarray() == X).all()
+    assert isinstance(compressed(X + 1), np.ndarray)
+
+
+@pytest.mark.parametrize("cap", [1.0, np.inf])
+@pytest.mark.parametrize("size", [1e-4, 1, 1e4])
+def test_the_line_search_finds_where_the_slope_is_zero(cap, size):
+    excess, rate, cost = rows(3, 500)
+    rate, cost = size * rate, np.abs(cost)
+
+    def slope(t):
+        return (-40 + t * size) * size - cost * np.clip((excess - t * rate) / 0.3, 0, cap) @ rate
+
+    start = slope(0) - 500 * size
+    length = best_length(excess, rate, cost, 0.3, cap, start, size**2)
+    assert abs(slope(length) - 500 * size) <= 1e-4 * -start
+
+
+def test_a_singular_system_still_gives_a_direction_of_descent():
+    vector = np.array([1.0, 2.0, 3.0])
+    assert vector @ steps.solve_positive(np.full((3, 3), 1e20), vector) > 0
+
+
+def wide(n=300, d=3000, seed=0):
+    X = sparse.random_array((n, d), density=0.02, format="csr", rng=seed)
+    return X / np.sqrt(0.02 * d / 3)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("intercept", INTERCEPTS)
+def test_text_needs_only_coordinate_descent(monkeypatch, kind, intercept):
+    for name in ("Newton", "JointNewton"):
+        monkeypatch.delattr(solve, name)
+    X = wide()
+    y = labels(kind, X)
+    assert verify(make(kind, **intercept).fit(X, y), X, y).converged
+
+
+@pytest.mark.parametrize("kind", L2_KINDS)
+@pytest.mark.parametrize("intercept", INTERCEPTS)
+@pytest.mark.parametrize("step", ["DirectStep", "ConjugateStep"])
+def test_newton_takes_over_when_coordinate_descent_is_slow(monkeypatch, kind, intercept, step):
+    made, original = [], getattr(solve, step)
+    monkeypatch.setattr(solve, step, lambda *given: made.append(1) or original(*given))
+    X = wide(120, 200 if step == "DirectStep" else 3000)
+    y = labels(kind, X, 2)
+    X = sparse.hstack([X, 300 * rows(120, 2)], "csr")
+    assert verify(make(kind, **intercept).fit(X, y), X, y).converged
+    assert made
+
+
+@pytest.mark.parametrize("kind", L2_KINDS)
+@pytest.mark.parametrize("rare", [False, True])
+def test_a_start_from_a_sample_leads_to_the_same_optimum(monkeypatch, kind, rare):
+    X = rows(20_000, 6) * [1, 10, 100, 0.1, 1, 1]
+    y = 1 * (np.arange(len(X)) == 77) if rare else labels(kind, X, 2)
+    sampled = make(kind, tol=1e-10).fit(X, y)
+    monkeypatch.setattr(solve, "_LEAST_TERMS", 10**9)
+    np.testing.assert_allclose(
+        values(sampled, X), values(make(kind, tol=1e-10).fit(X, y), X), atol=2e-3
+    )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_huge_cost_on_separable_rows_converges(kind):
+    X = 100 * rows(100, 100)
+    y = labels(kind, X)
+    assert verify(make(kind, C=10).fit(X, y), X, y).converged
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_offsets_are_removed_exactly_and_only_where_they_are_large(form):
+    X = (rows(50, 5) + np.array([0, 1e4, -1e6, 3, 1e4])).astype(np.float32)
+    X[20, 4] = 0
+    moved, offsets = without_offsets(form(X))
+    assert (offsets != 0).tolist() == [False, True, True, False, False]
+    assert moved.dtype == np.float32
+    assert (dense(moved) + offsets == X).all()
+
+
+@pytest.mark.parametrize("kind", ["squared", "hinge", "l1"])
+@pytest.mark.parametrize("layout", ["float32", "sparse"])
+def test_the_rows_are_never_widened(kind, layout):
+    if layout == "sparse":
+        X = sparse.random_array((2000, 20_000), density=0.01, format="csr", rng=0)
+        y, size = np.arange(2000) % 2, X.data.nbytes + X.indices.nbytes
+    else:
+        X = rows(20_000, 100).astype(np.float32)
+        y, size = X[:, 0] + rows(20_000, 1)[:, 0] > 0, X.nbytes
+    make(kind, C=0.1).fit(X[:200], y[:200])
+    tracemalloc.start()
+    make(kind, C=0.1).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    # The L1 solver keeps a copy by columns, and one of the columns in use.
+    assert peak < size * (2.5 if kind == "l1" else 1)

@@ -11,7 +11,7 @@ from typing import Any
 
 from benchmarks.cases import Case, Data
 from benchmarks.contest import PAUSE_SECONDS, Row
-from benchmarks.linear.runner import DefaultRunner, OurRunner, Peer, PeerRunner, peers_of
+from benchmarks.linear.runner import LIBLINEAR, DefaultRunner, OurRunner, Peer, PeerRunner, peers_of
 from benchmarks.runner import OURS, SKLEARN, Runner
 from benchmarks.worker import Worker, WorkerError
 from widemargin.files.output import write_whole
@@ -39,7 +39,7 @@ def in_turns(repeats: int, *calls: Callable[[], float]) -> list[float]:
 
 
 class LinearContest:
-    """`searches` keeps the tolerances at which each peer falls short, which no clock affects."""
+    """`searches` keeps the tolerances at which each peer falls short, so each is tried once."""
 
     def __init__(self, case: Case, data: Data, repeats: int, searches: Path, limit: float) -> None:
         self.case, self.data, self.repeats = case, data, repeats
@@ -100,7 +100,7 @@ class LinearContest:
         """The fastest peer that reaches the quality within the limit, and its loosest tolerance."""
         best = None
         for peer in peers_of(self.case):
-            failed = known.setdefault(str(peer), [])
+            failed, before = known.setdefault(str(peer), []), math.inf
             with Worker(PeerRunner, peer, self.case, self.data) as worker:
                 for tol in (tol for tol in TOLERANCES if tol not in failed):
                     result = _within(1.1 * limit + 0.5, worker, PeerRunner.fit_to, tol)
@@ -111,6 +111,12 @@ class LinearContest:
                     solved = reached <= (1 + QUALITY) * known["optimum"]
                     if not solved:
                         failed.append(tol)
+                        # LIBLINEAR's `-s 3` has a fixed limit on sweeps, past which `tol` is idle.
+                        slow = peer == (LIBLINEAR, 3) and tol < 0.1 and seconds > self.least_seconds
+                        if slow and seconds < 1.05 * before:
+                            failed[:], seconds = TOLERANCES, math.inf
+                        before = seconds
+                        write_whole(self.searches, json.dumps(known))
                     elif seconds < limit:
                         best, limit = (peer, tol), seconds
                     if solved or seconds >= limit:

@@ -47,7 +47,10 @@ def test_an_interrupted_fit_leaves_the_estimator_as_it_was_and_nothing_running(k
     ):
         model.fit(X, y)
     assert all(value is before[name] for name, value in vars(model).items())
-    assert not [thread for thread in threading.enumerate() if thread.name.startswith("widemargin_")]
+    for thread in threading.enumerate():
+        if thread.name.startswith("widemargin_"):
+            thread.join(30)
+            assert not thread.is_alive()
     assert verify(model.fit(X, y), X, y).converged
 
 

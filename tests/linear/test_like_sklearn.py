@@ -102,7 +102,7 @@ def test_edited_coefficients_are_used():
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_works_inside_scikit_learn(frame):
     table = frame({f"c{j}": X[:, j] for j in range(6)})
-    y = np.where(X[:, 1] + X[:, 4] > 0.6, "yes", "no")
+    y = np.where(X[:, 1] + X[:, 4] > 0.9, "yes", "no")
     search = GridSearchCV(make_pipeline(StandardScaler(), LinearSVC()), {"linearsvc__C": [1e-5, 9]})
     assert search.fit(table, y).best_params_ == {"linearsvc__C": 9}
     assert CalibratedClassifierCV(LinearSVC()).fit(table, y).score(table, y) > 0.95

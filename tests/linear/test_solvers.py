@@ -5,13 +5,15 @@ import tracemalloc
 import numpy as np
 import pytest
 from linear_problems import KINDS, labels, make
-from problems import FORMS, dense, rows, values
+from problems import FORMS, dense, rows, targets, values
 from scipy import sparse
+from sklearn.base import clone
 
-from widemargin import verify
+from widemargin import SVC, SVR, verify
 from widemargin.solvers.linear import solve, steps
 from widemargin.solvers.linear.design import Design, compressed
 from widemargin.solvers.linear.line_search import best_length
+from widemargin.training import fit
 from widemargin.training.offsets import without_offsets
 
 L2_KINDS = ["squared", "hinge", "absolute", "least-squares"]
@@ -135,3 +137,21 @@ def test_the_rows_are_never_widened(kind, layout):
     tracemalloc.stop()
     # The L1 solver keeps a copy by columns, and one of the columns in use.
     assert peak < size * (2.5 if kind == "l1" else 1)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("options", [{}, {"probability": True, "random_state": 0}, None])
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_the_linear_kernel_starts_from_these_solvers(monkeypatch, form, options, offset):
+    X = rows(3300, 5, 0.5) + np.array([offset, 0, 3, 0, 0])
+    model = SVR(kernel="linear") if options is None else SVC(kernel="linear", **options)
+    y, weight = targets(model, X, 3), np.arange(len(X)) % 50 / 25
+    started = clone(model).fit(form(X), y, weight)
+    monkeypatch.setattr(fit, "_LINEAR_FROM_ROWS", 10**9)
+    model.fit(form(X), y, weight)
+    assert verify(started, form(X), y, weight).converged
+    assert np.sum(started.n_iter_) < np.sum(model.n_iter_) / 5
+    np.testing.assert_allclose(started.coef_ @ np.eye(5), model.coef_ @ np.eye(5), atol=5e-3)
+    assert started.dual_coef_.shape[1] == len(started.support_) == started.n_support_.sum()
+    if options:
+        np.testing.assert_allclose(started.predict_proba(X), model.predict_proba(X), atol=1e-2)

@@ -56,7 +56,7 @@ def _certificate(model: LinearModel, found: list[tuple[float, float, float]]) ->
     return Certificate(bool(relative <= model.tol), float(violation.max()), relative)
 
 
-def _combined(beta: Array, X: Matrix) -> Array:
+def _combined(beta: Array, X: Matrix) -> Matrix:
     """Σ β x"""
     blocks = row_blocks(X)
     return beta @ X if len(blocks) == 1 else sum(beta[..., b] @ X[b] for b in blocks)

@@ -34,6 +34,8 @@ from widemargin.training.settings import Settings
 _BATCH_SLOTS, _BATCH_PROBLEMS = 300_000, 1024
 # ν-SVR's net coefficients add up to twice one side's sum, unless the sides cancel.
 _SPENT = 0.1
+# With fewer rows in a problem, or fewer for each column, SMO is as quick as the linear solvers.
+_LINEAR_FROM_ROWS, _LINEAR_ROWS_PER_COLUMN = 2000, 30
 
 
 class Fit(NamedTuple):
@@ -147,9 +149,15 @@ def _solve_batch(
         form = replace(form, C=setup.largest_useful_coefficient())
     weight = classes.weight[batch.rows]
     dual = build(form, batch, targets, weight)
-    if previous is not None and _is_like(previous, setup, classes):
+    near = None
+    if _suits_linear_start(setup, batch):
+        # Most fits never need these solvers, whose code takes time to load.
+        from widemargin.training.linear_start import move_near_optimum
+
+        near = move_near_optimum(setup, dual, targets, weight)
+    elif previous is not None and _is_like(previous, setup, classes):
         move_start(dual, _previous_coefficients(previous, setup, batch, span))
-    solution = solve(setup, dual)
+    solution = solve(setup, dual, near)
     if (
         form.name == "nu_svr"
         and np.abs(solution.beta).sum() < _SPENT * dual.variables.beta[0].sum()
@@ -161,6 +169,15 @@ def _solve_batch(
         solution = solve(replace(setup, form=tubeless), dual)
     refuse_collapse(setup.form, classes, batch, solution, np.abs(solution.beta) >= form.C * weight)
     return solution
+
+
+def _suits_linear_start(setup: Setup, batch: Batch) -> bool:
+    form = setup.form
+    if setup.kernel.name != "linear" or form.name not in ("c_svc", "epsilon_svr") or form.hard:
+        return False
+    least = max(_LINEAR_FROM_ROWS, _LINEAR_ROWS_PER_COLUMN * setup.X.shape[1])
+    # A limit on SMO's steps is a limit on the work, which a start would go round.
+    return setup.max_steps == sys.maxsize and batch.sizes.mean() >= least
 
 
 def _is_like(previous: KernelModel, setup: Setup, classes: Classes) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 
 from widemargin.compute.jit import compiled
 from widemargin.core.arrays import Array
-from widemargin.solvers.linear.design import SLICE_ENTRIES, Rows, add, dot, fetch
+from widemargin.solvers.linear.design import SLICE_ENTRIES, Rows, add, dot, fetch, fetch_weights
 from widemargin.solvers.linear.problem import Budget, Evidence, Point, Problem, Terms, term_gap
 
 # A free intercept's reach, as a share of |x|². More would slow every multiplier down.
@@ -26,16 +26,22 @@ _CLEAR = 0.1
 _SLOW = 0.25
 # How many rows ahead a sweep starts loading.
 _AHEAD = 4
-OMEGA = 1.0
+# Enough runs to mix sorted data well, and long enough for the processor to read ahead in them.
+_LEAST_RUNS, _LONGEST_RUN = 10_000, 64
+# A sweep leaves less gap than it met, by about the factor that it gained, but at most by this one.
+_BEST_RATE = 0.25
 
 
 @compiled
 def shuffle(order: Array, seed: int) -> None:
-    state = np.uint64(seed)
-    for k in range(len(order) - 1, 0, -1):
+    """A long order moves in runs, so that rows which are neighbours in memory stay together."""
+    state, run = np.uint64(seed), min(1 + len(order) // _LEAST_RUNS, _LONGEST_RUN)
+    for k in range(len(order) // run - 1, 0, -1):
         state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        other = ((state >> np.uint64(32)) * np.uint64(k + 1)) >> np.uint64(32)
-        order[k], order[other] = order[other], order[k]
+        other = np.int64(((state >> np.uint64(32)) * np.uint64(k + 1)) >> np.uint64(32))
+        for j in range(run):
+            here, there = k * run + j, other * run + j
+            order[here], order[there] = order[there], order[here]
 
 
 @compiled
@@ -49,20 +55,20 @@ def _sweep(
     order: Array,
     point: Point,
     stays: Array,
-    omega: float,
 ) -> tuple[float, float, float]:
     """Returns the terms' gap and worst violation as they were met, and the change in Σ α y."""
     w, alpha = point
     gap = worst = net = 0.0
     for place in range(len(order)):
-        if place + 2 * _AHEAD < len(order):
+        if place + _AHEAD < len(order):
             fetch(rows, terms.row[order[place + _AHEAD]])
+            fetch_weights(rows, terms.row[order[place + 1]], w)
         k = order[place]
         row, sign, cost, old = terms.row[k], terms.sign[k], terms.cost[k], alpha[k]
         slack = terms.target[k] - sign * dot(rows, row, w)
         ridge, upper = (0.5 / cost, math.inf) if squared else (0.0, cost)
         ascent, bend = slack - ridge * old, lengths[row] + reach + ridge
-        new = min(max(old + omega * ascent / max(bend, 1e-300), 0.0), upper)
+        new = min(max(old + ascent / max(bend, 1e-300), 0.0), upper)
         stays[place] = new != old or abs(ascent) <= clear
         if new != old:
             gap += term_gap(slack, old, cost, squared)
@@ -122,11 +128,12 @@ class _Descent:
 
     def run_round(self, order: Array, goal: float, last: Evidence) -> None:
         """Sweep over these terms, less those that settle, until their relative gap is `goal`."""
-        worst, objective = last.violation, last.primal
+        worst, objective, before = last.violation, last.primal, 0.0
         work = _ROUND_SWEEPS * len(self.point.alpha)
         for _ in range(_MOST_SWEEPS):
             work -= len(order)
-            order, gap, worst = self._sweep(order, _CLEAR * worst)
+            order, met, worst = self._sweep(order, _CLEAR * worst)
+            gap, before = met * max(met / before if met < before else 1.0, _BEST_RATE), met
             if gap <= goal * objective:
                 objective = self._dual_objective()
             if gap <= goal * objective or work <= 0 or self.run.out_of_time:
@@ -142,7 +149,7 @@ class _Descent:
             if first and self.run.out_of_time:
                 break
             part = slice(first, first + step)
-            found = _sweep(*fixed, self.reach, clear, order[part], self.point, stays[part], OMEGA)
+            found = _sweep(*fixed, self.reach, clear, order[part], self.point, stays[part])
             gap, worst, self.net = gap + found[0], max(worst, found[1]), self.net + found[2]
         if self.free:
             self.point.w[-1] += self.reach * self.net

@@ -29,6 +29,8 @@ _PAIRS_BELOW = 0.2
 # Multiply-adds in one task of a Gram matrix: from a few milliseconds to a few tenths of a second.
 _LEAST_GRAM_WORK, _MOST_GRAM_WORK = 1e8, 4e9
 _SAMPLE_ROWS = 256
+# A longer w is over 1 MB, which few cores can keep in their own cache.
+_CACHED_WIDTH = 2**17
 # Long dense rows that are mostly zeros are read faster from a sparse copy, which is the smaller.
 _COMPRESS_BELOW, _COMPRESS_FROM_WIDTH, _COMPRESS_FROM_ROWS = 0.25, 128, 2000
 # Entries that a serial loop takes between looks at the clock and at Ctrl-C.
@@ -84,6 +86,14 @@ def fetch(rows: Rows, i: int) -> None:
         prefetch(rows.values, k)
         if len(rows.offsets):
             prefetch(rows.columns, k)
+
+
+@inner
+def fetch_weights(rows: Rows, i: int, w: Array) -> None:
+    """Start loading the entries of w that a sparse row will need, if w is too long to be cached."""
+    if len(rows.offsets) and rows.width > _CACHED_WIDTH:
+        for k in range(rows.offsets[i], rows.offsets[i + 1]):
+            prefetch(w, np.int64(rows.columns[k]))
 
 
 @compiled
@@ -170,7 +180,7 @@ def compressed(X: Matrix) -> Matrix:
     values, columns = np.empty(count + 1, X.dtype), np.empty(count + 1, np.int32)
     offsets = np.zeros(n_rows + 1, np.int64)
     for block in blocks:
-        part = np.require(X[block], requirements="CW")
+        part = np.array(X[block], order="C")
         _compress(part, values, columns, offsets[1:][block], offsets[block.start])
     return csr_matrix((values[:count], columns[:count], offsets), X.shape)
 

@@ -22,9 +22,9 @@ from widemargin.solvers.linear.design import SLICE_ENTRIES, Design, Rows, add, d
 from widemargin.solvers.linear.problem import Budget, Evidence, Point, Stall, relative
 
 # A round aims to cut the gap by this factor, in the time of at most this many checks of the gap.
-_ROUND_GAIN, _ROUND_WORK, _MOST_SWEEPS = 0.1, 10, 1000
-# A row ignores a class for a round if its slack is this share of the violation below the worst.
-_CLEAR = 0.5
+_ROUND_GAIN, _ROUND_WORK, _MOST_SWEEPS = 0.1, 4, 1000
+# A row drops a class from a round if its slack is this share of the violation below the worst.
+_CLEAR = 0.1
 # An impatient descent ends after a round that leaves more than this share of the gap.
 _SLOW = 0.5
 
@@ -32,10 +32,13 @@ _SLOW = 0.5
 @inner
 def project(alpha: Array, slack: Array, label: int, cost: float, rate: float, out: Array) -> bool:
     """The feasible multipliers nearest to α + rate · slack. Returns whether they total under c."""
-    spent = 0.0
+    # Measuring from the worst slack keeps the digits of α when the rate is huge.
+    spent = worst = 0.0
     for m in range(len(alpha)):
-        spent += alpha[m]
-        out[m] = alpha[m] + rate * slack[m]
+        spent, worst = spent + alpha[m], max(worst, slack[m])
+    for m in range(len(alpha)):
+        out[m] = alpha[m] + rate * (slack[m] - worst)
+    spent += rate * worst
     out[label] = -math.inf
     # Michelot's method, on the simplex whose last corner is the unspent cost.
     level, before = -math.inf, -1
@@ -59,6 +62,7 @@ def _sweep(
     bends: Array,
     terms: tuple[Array, Array, Array],
     reach: float,
+    clear: float,
     order: Array,
     active: Array,
     point: Point,
@@ -77,6 +81,7 @@ def _sweep(
         gap += cost[k] * worst
         project(old, slack, label[k], cost[k], 1 / bends[k], new)
         for m in range(len(slack)):
+            active[k, m] &= (new[m] > 0) | (slack[m] >= worst - clear)
             change, old[m] = new[m] - old[m], new[m]
             if change:
                 add(rows, row[k], -change, w[m], -change * reach)
@@ -159,16 +164,15 @@ def descend_jointly(
         # A row that spends all its cost on one class, with no other near, cannot move.
         settled = (point.alpha.max(axis=1) == problem.cost) & ((near | active).sum(axis=1) == 1)
         order = (active.any(axis=1) & ~settled).nonzero()[0]
-        work = np.count_nonzero(active[order]) + len(order) + 1
-        for _ in range(min(_MOST_SWEEPS, _ROUND_WORK * active.size // work) if sweeps else 1):
+        work, fixed = _ROUND_WORK * active.size, (design.rows, bends, terms, problem.reach)
+        for _ in range(_MOST_SWEEPS if sweeps else 1):
             sweeps, found = sweeps + 1, 0.0
             shuffle(order, sweeps)
             for first in range(0, len(order), step):
                 if not budget.run.out_of_time:
                     part = order[first : first + step]
-                    found += _sweep(
-                        design.rows, bends, terms, problem.reach, part, active, point, scratch
-                    )
-            if found <= max(_ROUND_GAIN * gap, aim / 2) * primal:
+                    found += _sweep(*fixed, _CLEAR * violation, part, active, point, scratch)
+            work -= np.count_nonzero(active) + len(order)
+            if found <= max(_ROUND_GAIN * gap, aim / 2) * primal or work <= 0:
                 break
         budget.count(gap)

@@ -78,7 +78,7 @@ class DirectStep:
     def _update(self, curved: Array) -> None:
         changed, count = (curved != self.curved).nonzero()[0], np.count_nonzero(curved)
         entered = curved[changed]
-        self.churn += len(changed) - np.count_nonzero(entered)
+        self.churn += len(changed) - int(np.count_nonzero(entered))
         if len(changed) >= count or self.churn > _MOST_CHURN * count:
             self.gram, self.churn = self._sum(curved.nonzero()[0]), 0
         else:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -31,7 +31,7 @@ from widemargin.solvers.linear.problem import (
 from widemargin.solvers.linear.solve import solve, solve_jointly
 from widemargin.solvers.linear.threads import each
 from widemargin.solvers.progress import Run
-from widemargin.training.data import Classes, group_by_class, single_group
+from widemargin.training.data import group_by_class
 from widemargin.training.linear_settings import LinearSettings
 from widemargin.training.offsets import without_offsets
 
@@ -101,19 +101,22 @@ class _Fit:
         self.previous: LinearModel | None = None
         # Whether rounding could have flattered some problem's gap.
         self.doubtful = False
+        self.labels: Array | None = None
+        self.class_weight: Array | None = None
         if self.form.regresses:
-            self.classes, self.n_functions = single_group(weight), 1
-            self.rows = self.classes.rows
+            self.rows, self.n_functions = weight.nonzero()[0], 1
             self.targets = y[self.rows]
         else:
-            self.classes = group_by_class(y, weight, settings.class_weight)
-            self.rows, self.targets = _labels(self.classes)
-            n_classes = len(self.classes.bounds) - 1
-            self.n_functions = 1 if n_classes == 2 else n_classes
+            self.labels, self.class_weight, self.rows, self.targets = _classes(
+                y, weight, settings.class_weight
+            )
+            self.n_functions = 1 if len(self.labels) == 2 else len(self.labels)
         self.joint = self.form.loss == "crammer_singer" and self.n_functions > 1
         self.side_by_side = self.n_functions > 1 and not self.joint
+        self.cost = self.form.C * (weight if len(self.rows) == len(weight) else weight[self.rows])
         # Against the rest, a class's weight counts only in that class's own problem.
-        self.cost = self.form.C * (weight if self.side_by_side else self.classes.weight)[self.rows]
+        if self.class_weight is not None and settings.class_weight and not self.side_by_side:
+            self.cost *= self.class_weight[self.targets]
         if self.form.loss == "crammer_singer" and not self.joint:
             self.form, self.cost = replace(self.form, loss="hinge"), 2 * self.cost
         self.threads = thread_count(settings.n_jobs) if X.size >= _THREADED_ENTRIES else 1
@@ -128,7 +131,7 @@ class _Fit:
         if (
             previous is not None
             and previous.weights.shape == (self.n_functions, self.design.width)
-            and np.array_equal(np.asarray(previous.classes), np.asarray(self.classes.labels))
+            and np.array_equal(np.asarray(previous.classes), np.asarray(self.labels))
         ):
             self.previous = previous
 
@@ -146,9 +149,9 @@ class _Fit:
         if self.form.regresses:
             return Terms.of(self.form, rows, self.targets, cost)
         own = self.targets == (m if self.side_by_side else 1)
-        if self.side_by_side and self.classes.class_weight is not None:
-            cost = cost * np.where(own, self.classes.class_weight[m], 1.0)
-        return Terms.of(self.form, rows, 2.0 * own - 1.0, cost)
+        if self.side_by_side and self.class_weight is not None:
+            cost = cost * np.where(own, self.class_weight[m], 1.0)
+        return Terms.of(self.form, rows, np.subtract(own, ~own, dtype=np.float64), cost)
 
     def _previous_beta(self, previous: LinearModel, m: int) -> Array:
         """For each of our rows, by row number, in proportion to C."""
@@ -214,17 +217,26 @@ class _Fit:
             intercept=intercept,
             dual=sparse.csr_matrix(parts, (self.n_functions, self.design.n_rows)),
             steps=max(steps),
-            classes=self.classes.labels,
-            class_weight=self.classes.class_weight,
+            classes=self.labels,
+            class_weight=self.class_weight,
         )
 
 
-def _labels(classes: Classes) -> tuple[Array, Array]:
-    """The rows that have weight, in the order of X, and each one's class number."""
-    label = np.full(len(classes.weight), -1)
-    label[classes.rows] = np.arange(len(classes.bounds) - 1).repeat(np.diff(classes.bounds))
+def _classes(y: Array, weight: Array, class_weight: Any) -> tuple[Array, Array, Array, Array]:
+    """The labels, their weights, the rows that have weight, and those rows' class numbers."""
+    if class_weight is None and y.dtype.kind in "fiub" and weight.min() > 0:
+        # Two classes need no sorting, which would be a tenth of a quick fit.
+        labels = np.array([y.min(), y.max()], y.dtype)
+        second = y == labels[1]
+        if (second != (y == labels[0])).all():
+            return labels, np.ones(2), np.arange(len(y)), second.view(np.int8)
+    classes = group_by_class(y, weight, class_weight)
+    assert classes.labels is not None
+    assert classes.class_weight is not None
+    label = np.full(len(y), -1)
+    label[classes.rows] = np.arange(len(classes.labels)).repeat(np.diff(classes.bounds))
     rows = (label >= 0).nonzero()[0]
-    return rows, label[rows]
+    return classes.labels, classes.class_weight, rows, label[rows]
 
 
 def _explain(model: LinearModel, settings: LinearSettings, out_of_time: bool) -> str:

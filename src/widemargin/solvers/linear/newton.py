@@ -143,7 +143,9 @@ class Newton:
                 self.pull, gap = problem.pull(self.alpha), evidence.gap
                 gradient = self._gradient()
                 smoothing.stall.stale += PATIENCE // 10
-            smoothing.remember(point, gap, primal)
+            # Without smoothing, every step is an improvement, until rounding takes over.
+            if certify and (smoothing.width or smoothing.steps > 1):
+                smoothing.remember(point, gap, primal)
             direction = None
             if smoothing.narrows(gain, terms_gap, primal):
                 gradient, direction = self._follow_narrowing()
@@ -170,6 +172,9 @@ class Newton:
         return gradient, self.step(before | self.curved, self.softness, pulling)
 
     def _anchor(self, alpha: Array) -> None:
+        if not self.smoothing.width:
+            self.excess[:] = self.slack
+            return
         np.divide(alpha, self.problem.terms.cost, out=self.excess)
         self.excess *= self.smoothing.width
         self.excess += self.slack

@@ -114,7 +114,9 @@ def _from_sample(problem: Problem, budget: Budget) -> tuple[Point, float]:
     sample = problem.sample(chosen, _THINNING)
     newton = Newton(sample, *_from_sample(sample, budget), DirectStep(sample), _SAMPLE_GAP)
     w = newton.solve(budget, certify=False).point.w
-    return Point(w, problem.terms.cost / 2), newton.smoothing.width
+    # The multipliers only centre a hinge's smoothing, and a squared loss ignores them.
+    alpha = problem.terms.cost if problem.form.squared else problem.terms.cost / 2
+    return Point(w, alpha), newton.smoothing.width
 
 
 def _centred(problem: Problem, point: Point) -> Point:

@@ -110,7 +110,7 @@ class Descent:
         extremes, error = Extremes(found.top, found.bottom), self.error if error is None else error
         if self.stopped().any() and self.dual.groups == 1 and setup.form.name != "one_class":
             extremes = Extremes(found.top.copy(), found.bottom.copy())
-            for p in (self.stopped() & (extremes.violation() > setup.tol)).nonzero()[0]:
+            for p in (self.stopped() & (extremes.violation() > setup.tol)).nonzero()[0].tolist():
                 extremes.top[p] = extremes.bottom[p] = self._least_loss_intercept(p)
         return certify(setup, self.dual, self.score, error, extremes)
 

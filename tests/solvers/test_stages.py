@@ -12,7 +12,7 @@ from widemargin import SVC, SVR, NuSVC, NuSVR, verify
 from widemargin.core.kernel import Kernel
 from widemargin.solvers.factors import explicit_features, pivoted_cholesky
 from widemargin.solvers.free_newton import newton_step
-from widemargin.solvers.progress import Run
+from widemargin.solvers.progress import Run, watching
 
 
 def assert_certified(model, X, y):
@@ -128,6 +128,21 @@ def test_a_newton_step_levels_the_ascent_of_what_stays_free(groups, reach):
     for ours in (group == g for g in range(groups)):
         assert abs(beta[ours].sum()) < 1e-10
         assert np.ptp(after[ours & free]) < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("model", "scales", "offset"),
+    [
+        (SVC(kernel="linear", C=1e8), [1, 1], 100),
+        (SVR(kernel="linear", C=100), [1e-4, 1e4], 0),
+        (SVC(kernel="linear", C=1e8), [1e-4, 0.1, 1e3], 0),
+    ],
+)
+def test_a_start_from_the_linear_solvers_ends_in_few_rounds_where_w_cancels(model, scales, offset):
+    X, reports = rows(3000, len(scales)), []
+    with watching(reports.append):
+        assert_certified(model, X * scales + offset, targets(model, X))
+    assert len(reports) < 3000
 
 
 def test_beyond_float64_the_warning_gives_the_cause_and_the_cure():

@@ -81,9 +81,9 @@ def finish(descent: Descent, allowance: int) -> Finish:
 class _Turns:
     def __init__(self, descent: Descent, allowance: int) -> None:
         self.descent, self.setup, self.allowance = descent, descent.setup, allowance
-        # A problem that only ran out of room in float32 gives SMO the first turn.
-        self.smo_first = descent.steps[0] < allowance
-        self.tried_directly = False
+        # A problem that only ran out of room in float32 gives SMO the first turn. A linear one does
+        # not, because only a direct solve keeps the digits of w, and of its small columns.
+        self.smo_first = descent.steps[0] < allowance and self.setup.kernel.name != "linear"
         # The aim, and so the tilt, with which all the rows were last solved directly.
         self.solved_for = math.nan
 
@@ -94,7 +94,6 @@ class _Turns:
             work = _MOST_WORK if last else _WORK_PER_STEP * int(descent.steps[0])
             with one_blas_thread():
                 covered, weights = _solve_directly(descent, min(max(work, _LEAST_WORK), _MOST_WORK))
-            self.tried_directly = True
             if covered == len(descent.score):
                 self.solved_for = descent.aims[0]
         self.smo_first = False
@@ -113,9 +112,7 @@ class _Turns:
 
     def has_collapsed(self, weights: Array | None) -> bool:
         """Whether |w|², which is at least the optimum's, is zero to within rounding."""
-        # A linear kernel gets a second opinion, because K can round a small column away.
-        waiting = self.setup.kernel.name == "linear" and not self.tried_directly
-        if waiting or not self.setup.form.finds_margin:
+        if not self.setup.form.finds_margin:
             return False
         if weights is not None:
             return not weights.any()

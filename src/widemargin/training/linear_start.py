@@ -7,6 +7,7 @@ SMO's time. The kernel solver then has only to polish them, and to certify its o
 import numpy as np
 
 from widemargin.compute.budgets import one_blas_thread
+from widemargin.compute.rows import prepare
 from widemargin.core.arrays import Array
 from widemargin.core.builders import move_start
 from widemargin.core.dual import Dual
@@ -25,11 +26,8 @@ def move_near_optimum(setup: Setup, dual: Dual, y: Array, weight: Array) -> tupl
     """Move the start, and return its β and scores. y and `weight` are for each slot."""
     batch, loss = dual.batch, "epsilon_insensitive" if setup.form.regresses else "hinge"
     form = LinearForm(loss, "l2", setup.form.C, setup.form.epsilon)  # type: ignore[arg-type]
-    moved, offsets = without_offsets(setup.X)
-    design, guess, score = Design(moved, setup.threads), np.zeros(len(y)), np.zeros(len(y))
-    # Scores are measured from the frame's origin, as the kernel solver's are.
-    origin = np.zeros(design.width) if offsets is None else -offsets
-    origin[setup.frame.full] += setup.frame.centre
+    design = Design(without_offsets(setup.X)[0], setup.threads)
+    guess, score = np.zeros(len(y)), np.zeros(len(y))
     with one_blas_thread(), np.errstate(all="ignore"):
         for span in batch.spans:
             terms = Terms.of(form, batch.rows[span], y[span], form.C * weight[span])
@@ -37,9 +35,9 @@ def move_near_optimum(setup: Setup, dual: Dual, y: Array, weight: Array) -> tupl
             guess[span] = terms.net(found.point.alpha, form)
         move_start(dual, np.nan_to_num(guess))
         beta = dual.variables.net()
+        # From the kernel solver's own centred rows, or its error estimate would not hold.
+        rows = prepare(setup.X, setup.frame, np.float64, setup.threads)[0].as_matrix()
         for span in batch.spans:
-            w = design.total(batch.rows[span], beta[span])
-            w[:-1] -= w[-1] * origin
-            w[-1] = -w[:-1] @ origin
-            score[span] = design.products(batch.rows[span], w)
+            w = np.bincount(batch.rows[span], beta[span], rows.shape[0]) @ rows
+            score[span] = (rows @ w)[batch.rows[span]]
     return beta, score

@@ -1,6 +1,6 @@
 """Results as Markdown tables, each row judged against its target."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from statistics import geometric_mean
 from typing import Any
@@ -195,12 +195,19 @@ def faults(results: Results) -> list[str]:
 
 
 def tables(results: Results) -> str:
+    return section_tables(results, SECTIONS, _means)
+
+
+def section_tables(
+    results: Results, sections: dict[str, Section], means: Callable[[dict[str, Row]], Iterable[str]]
+) -> str:
+    """A table for each section that has rows. `means` gives the lines under that of the fits."""
     lines = []
-    for measure, section in SECTIONS.items():
+    for measure, section in sections.items():
         if rows := results.get(measure):
             lines += [f"### {section.title}", "", *_table(section, rows), ""]
             if measure == "fit":
-                lines += _means(rows)
+                lines += means(rows)
     return "\n".join(lines)
 
 

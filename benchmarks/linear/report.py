@@ -4,7 +4,7 @@ from statistics import geometric_mean
 
 from benchmarks.linear.cases import HELD_OUT
 from benchmarks.linear.contest import QUALITY
-from benchmarks.report import Results, Row, Section, _table, _unless, duration
+from benchmarks.report import Results, Row, Section, _unless, duration, section_tables
 
 MEAN_TARGET, KERNEL_TARGET, GROWTH_LIMIT = 4, 20, 13
 LAYOUT_TARGETS = {"dense": 3, "sparse": 1}
@@ -90,13 +90,7 @@ SECTIONS = {
 
 
 def tables(results: Results) -> str:
-    lines = []
-    for measure, section in SECTIONS.items():
-        if rows := results.get(measure):
-            lines += [f"### {section.title}", "", *_table(section, rows), ""]
-            if measure == "fit":
-                lines += _mean(rows)
-    return "\n".join(lines)
+    return section_tables(results, SECTIONS, _mean)
 
 
 def _mean(rows: dict[str, Row]) -> list[str]:

@@ -133,7 +133,8 @@ def _solve_directly(descent: Descent, work: float) -> tuple[int, Array | None]:
     ):
         return _solve_explicitly(descent)
     active = descent.state.found.active.nonzero()[0]
-    for slots in [np.arange(size), active][: 1 + (0 < len(active) < size)]:
+    choices = [np.arange(size), active] if 0 < len(active) < size else [np.arange(size)]
+    for slots in choices:
         X, most = setup.X, _most_rank(descent, len(slots), work)
         features = pivoted_cholesky(setup.kernel, X, dual.batch.rows[slots], most, setup.run)
         if features is None:

@@ -34,6 +34,7 @@ from widemargin.solvers.progress import Run
 from widemargin.training.data import group_by_class
 from widemargin.training.linear_settings import LinearSettings
 from widemargin.training.offsets import without_offsets
+from widemargin.training.stopping import limit_reached
 
 # The solvers aim a little under `tol`, so that `verify`'s own rounding cannot take a fit over it.
 _AIM = 0.98
@@ -240,15 +241,10 @@ def _classes(y: Array, weight: Array, class_weight: Any) -> tuple[Array, Array, 
 
 
 def _explain(model: LinearModel, settings: LinearSettings, out_of_time: bool) -> str:
-    if out_of_time:
-        cause = f"It stopped at max_time={settings.max_time:g} s. Allow it more time."
-    elif 0 <= settings.max_iter <= model.steps:
-        cause = f"It stopped at max_iter={settings.max_iter} steps. Raise that, or set it to -1."
-    else:
-        cause = (
-            "The problem is so ill-conditioned that the solver stopped improving in float64. "
-            "Centre and scale the columns (StandardScaler), lower C, or raise tol."
-        )
+    cause = limit_reached(out_of_time, settings.max_time, settings.max_iter, model.steps) or (
+        "The problem is so ill-conditioned that the solver stopped improving in float64. "
+        "Centre and scale the columns (StandardScaler), lower C, or raise tol."
+    )
     gap = model.certificate.duality_gap
     return (
         f"The fit did not converge: the duality gap is {gap:.3g} (tol is {model.tol:.3g}). {cause}"

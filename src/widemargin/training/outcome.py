@@ -11,6 +11,7 @@ from widemargin.model.kernel_model import KernelModel
 from widemargin.solvers.kernel_solver import Solution
 from widemargin.training.data import Classes
 from widemargin.training.settings import Settings
+from widemargin.training.stopping import limit_reached
 
 
 def check_nu(form: Formulation, classes: Classes) -> None:
@@ -62,12 +63,8 @@ def explain_failure(model: KernelModel, settings: Settings, out_of_time: bool) -
     state = f"the KKT violation is {certificate.kkt_violation:.3g} (tol is {model.tol:.3g})"
     if certificate.duality_gap >= GAP_LIMIT:
         state += f" and the duality gap is {certificate.duality_gap:.3g}"
-    if out_of_time:
-        cause = f"It stopped at max_time={settings.max_time:g} s. Allow it more time."
-    elif 0 <= settings.max_iter <= model.steps.max():
-        cause = f"It stopped at max_iter={settings.max_iter} steps. Raise that, or set it to -1."
-    else:
-        cause = _numerical_cause(model)
+    limit = limit_reached(out_of_time, settings.max_time, settings.max_iter, model.steps.max())
+    cause = limit or _numerical_cause(model)
     return f"The fit did not converge: {state}. {cause}"
 
 

@@ -72,6 +72,12 @@ class Batch:
         """The same problems, with only these slots, which are in order."""
         return Batch.of_rows(self.rows[slots], slots.searchsorted(self.bounds))
 
+    def problems(self, wanted: Array) -> "Batch":
+        """Only the problems that are marked, over the same segments."""
+        if wanted.all():
+            return self
+        return Batch.of_segments(self.segment_rows, self.segment_bounds, self.parts[wanted])
+
     def spread(self, values: Array) -> Array:
         """Each problem's value, for each of its slots."""
         return values.repeat(self.sizes, axis=0)

@@ -6,7 +6,7 @@ that this does not settle, in a number of steps in proportion to its size, is fi
 `solvers.stubborn`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,9 +38,16 @@ class Solution(NamedTuple):
     weights: dict[int, Array]
 
 
-def solve(setup: Setup, dual: Dual, near: tuple[Array, Array] | None = None) -> Solution:
-    """Solve from the start that `dual` holds. `near` is a β close to it, and that β's scores."""
-    descent = Descent(setup, dual, setup.first_workspace(dual), near)
+def solve(
+    setup: Setup, dual: Dual, near: tuple[Array, Array] | None = None, dtype: Any = None
+) -> Solution:
+    """Solve from the start that `dual` holds. `near` is a β close to it, and that β's scores.
+
+    `dtype` is the precision to start in, where the caller has chosen one.
+    """
+    work = setup.first_workspace(dual) if dtype is None else setup.workspace(dtype)
+    descent = Descent(setup, dual, work, near)
+    del work
     steps, allowance = descent.steps, _STEPS_EACH * dual.batch.sizes + _STEPS_ANYWAY
     failing = np.ones(len(steps), np.bool_)
     for _ in range(_ATTEMPTS):

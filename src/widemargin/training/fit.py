@@ -12,6 +12,7 @@ from widemargin.core.arrays import Array, Matrix
 from widemargin.core.builders import build, move_start
 from widemargin.core.dual import Batch
 from widemargin.core.errors import InputError
+from widemargin.core.formulation import Formulation
 from widemargin.model.kernel_model import KernelModel
 from widemargin.model.pairs import class_pairs
 from widemargin.model.verify import Check
@@ -62,21 +63,11 @@ def fit_kernel_model(
     else:
         classes, parts = single_group(weight), np.zeros((1, 1), np.int64)
     copies = FOLDS if settings.probability else 1
-    setup = Setup(
-        _solver_rows(X, settings),
-        resolve_kernel(settings, X, weight),
-        form,
-        tol,
-        thread_count(settings.n_jobs),
-        cache_bytes(settings.cache_size),
-        sys.maxsize if settings.max_iter < 0 else int(settings.max_iter),
-        bool(settings.shrinking),
-        copies * max(1, len(classes.bounds) - 2),
-        run,
-    )
+    most_shared = copies * max(1, len(classes.bounds) - 2)
+    setup = kernel_setup(solver_rows(X, settings), weight, settings, tol, most_shared, run)
     calibrator = Calibrator(setup, classes, weight, settings.seed) if settings.probability else None
     found = []
-    for span in _batches((classes.bounds[parts + 1] - classes.bounds[parts]).sum(axis=1), copies):
+    for span in batch_spans(np.diff(classes.bounds)[parts].sum(axis=1), copies):
         batch = Batch.of_segments(classes.rows, classes.bounds, parts[span])
         solution = _solve_batch(setup, batch, span, y, classes, previous)
         sigmoids = calibrator.fit(batch, solution) if calibrator else None
@@ -88,6 +79,24 @@ def fit_kernel_model(
     if not stopped and (not model.certificate.converged or model.weights is not None):
         model = _verified(model, X, y, weight * (classes.weight > 0))
     return Fit(model, explain_failure(model, settings, out_of_time))
+
+
+def kernel_setup(
+    X: Matrix, weight: Array, settings: Settings, tol: float, most_shared: int, run: Run
+) -> Setup:
+    """X is from `solver_rows`."""
+    return Setup(
+        X,
+        resolve_kernel(settings, X, weight),
+        settings.form,
+        tol,
+        thread_count(settings.n_jobs),
+        cache_bytes(settings.cache_size),
+        sys.maxsize if settings.max_iter < 0 else int(settings.max_iter),
+        bool(settings.shrinking),
+        most_shared,
+        run,
+    )
 
 
 def _verified(model: KernelModel, X: Matrix, y: Array | None, weight: Array) -> KernelModel:
@@ -103,7 +112,7 @@ def _verified(model: KernelModel, X: Matrix, y: Array | None, weight: Array) -> 
     return moved if moved.certificate.converged else model
 
 
-def _solver_rows(X: Matrix, settings: Settings) -> Matrix:
+def solver_rows(X: Matrix, settings: Settings) -> Matrix:
     if settings.kernel == "precomputed":
         if X.shape[0] != X.shape[1]:
             raise InputError(
@@ -120,7 +129,7 @@ def _solver_rows(X: Matrix, settings: Settings) -> Matrix:
     return np.ascontiguousarray(X) if isinstance(X, np.ndarray) else X
 
 
-def _batches(sizes: Array, copies: int) -> list[slice]:
+def batch_spans(sizes: Array, copies: int = 1) -> list[slice]:
     """Runs of problems that are small enough to solve together."""
     spans, first, slots = [], 0, 0
     for p, size in enumerate(sizes.tolist()):
@@ -129,6 +138,12 @@ def _batches(sizes: Array, copies: int) -> list[slice]:
             first, slots = p, 0
         slots += size
     return [*spans, slice(first, len(sizes))]
+
+
+def slot_targets(form: Formulation, batch: Batch, y: Array | None) -> Array:
+    if form.classifies:
+        return batch.sides()
+    return y[batch.rows] if y is not None and form.regresses else np.zeros(len(batch.rows))
 
 
 def _solve_batch(
@@ -140,10 +155,7 @@ def _solve_batch(
     previous: KernelModel | None,
 ) -> Solution:
     form = setup.form
-    if form.classifies:
-        targets = batch.sides()
-    else:
-        targets = y[batch.rows] if y is not None and form.regresses else np.zeros(len(batch.rows))
+    targets = slot_targets(form, batch, y)
     if form.regresses and form.hard:
         # A coefficient that reaches this stand-in shows that no function fits in the tube.
         form = replace(form, C=setup.largest_useful_coefficient())

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -18,7 +18,6 @@ from widemargin.core.errors import InputError
 from widemargin.model.linear_model import LinearModel
 from widemargin.model.plain import dense
 from widemargin.model.verify_linear import verify_linear
-from widemargin.solvers.linear.design import Design, compressed
 from widemargin.solvers.linear.joint import JointProblem
 from widemargin.solvers.linear.problem import (
     Budget,
@@ -32,8 +31,8 @@ from widemargin.solvers.linear.solve import solve, solve_jointly
 from widemargin.solvers.linear.threads import each
 from widemargin.solvers.progress import Run
 from widemargin.training.data import group_by_class
+from widemargin.training.linear_data import LinearData
 from widemargin.training.linear_settings import LinearSettings
-from widemargin.training.offsets import without_offsets
 from widemargin.training.stopping import limit_reached
 
 # The solvers aim a little under `tol`, so that `verify`'s own rounding cannot take a fit over it.
@@ -73,35 +72,54 @@ def fit_linear_model(
 
     Also returns why the model did not converge and what to try, or None.
     """
-    run, form = Run(settings.tol, settings.max_time, "gap"), settings.form
-    # Only a free intercept can absorb an offset without changing the problem.
-    moved, offsets = without_offsets(X) if form.free_intercept else (X, None)
-    fit = _Fit(moved, offsets, y, weight, settings, run)
-    fit.start_from(previous)
-    with one_blas_thread() if X.size >= _THREADED_ENTRIES else nullcontext():
-        model = fit.assemble(fit.solve())
+    run = Run(settings.tol, settings.max_time, "gap")
+    # Any copy of X is gone before the model is checked, which lowers the peak of memory.
+    fitted = _Fit(LinearData(X, settings), y, weight, settings, run).model(previous)
+    return _checked(*fitted, X, y, weight, settings, run)
+
+
+def fit_linear_path(
+    data: LinearData,
+    y: Array,
+    weight: Array,
+    settings: LinearSettings,
+    Cs: Iterable[float],
+    run: Run | None = None,
+) -> Iterator[tuple[LinearModel, str | None]]:
+    """As `fit_linear_model` for each C in turn, each from the last. Rising values are quickest.
+
+    `max_time` is for the whole path. A `run` replaces it, so that several paths can share a limit.
+    """
+    run, model = run or Run(settings.tol, settings.max_time, "gap"), None
+    for C in Cs:
+        settings = replace(settings, form=replace(settings.form, C=float(C)))
+        model, doubtful = _Fit(data, y, weight, settings, run).model(model)
+        yield _checked(model, doubtful, data.X, y, weight, settings, run)
+
+
+def _checked(
+    model: LinearModel,
+    doubtful: bool,
+    X: Matrix,
+    y: Array,
+    weight: Array,
+    settings: LinearSettings,
+    run: Run,
+) -> tuple[LinearModel, str | None]:
     stopped = run.out_of_time
-    # The solver knows nothing of the rounding in a b that has absorbed offsets.
-    if offsets is not None or fit.doubtful:
-        del moved, fit
+    if doubtful:
         model = replace(model, certificate=verify_linear(model, X, y, weight))
     return model, None if model.certificate.converged else _explain(model, settings, stopped)
 
 
 class _Fit:
     def __init__(
-        self,
-        X: Matrix,
-        offsets: Array | None,
-        y: Array,
-        weight: Array,
-        settings: LinearSettings,
-        run: Run,
+        self, data: LinearData, y: Array, weight: Array, settings: LinearSettings, run: Run
     ) -> None:
-        self.offsets, self.settings, self.run, self.form = offsets, settings, run, settings.form
+        self.data, self.settings, self.run, self.form = data, settings, run, settings.form
         self.previous: LinearModel | None = None
-        # Whether rounding could have flattered some problem's gap.
-        self.doubtful = False
+        # The solver knows nothing of the rounding in a b that has absorbed offsets.
+        self.doubtful = data.offsets is not None
         self.labels: Array | None = None
         self.class_weight: Array | None = None
         if self.form.regresses:
@@ -120,23 +138,27 @@ class _Fit:
             self.cost *= self.class_weight[self.targets]
         if self.form.loss == "crammer_singer" and not self.joint:
             self.form, self.cost = replace(self.form, loss="hinge"), 2 * self.cost
-        self.threads = thread_count(settings.n_jobs) if X.size >= _THREADED_ENTRIES else 1
+        self.large = data.X.size >= _THREADED_ENTRIES
+        self.threads = thread_count(settings.n_jobs) if self.large else 1
         shares = self.n_functions if self.side_by_side else 1
-        self.design = Design(compressed(X), max(1, self.threads // shares))
-        self.aim = min(_AIM * settings.tol, _TOY_GAP if X.size <= _TOY_ENTRIES else 1.0)
+        self.design = data.design(max(1, self.threads // shares))
+        self.aim = min(_AIM * settings.tol, _TOY_GAP if data.X.size <= _TOY_ENTRIES else 1.0)
         if not self.design.typical_length * max(self.cost.max(), 1.0) < _LARGEST_SQUARE:
             raise InputError("C times the squares of X overflows. Scale the columns, or lower C.")
 
-    def start_from(self, previous: LinearModel | None) -> None:
-        """Keep a model that has the same functions. A poor start only costs time."""
+    def model(self, previous: LinearModel | None) -> tuple[LinearModel, bool]:
+        """The model, and whether rounding could have flattered its gap."""
+        # Any model with the same functions will do, as a poor start only costs time.
         if (
             previous is not None
-            and previous.weights.shape == (self.n_functions, self.design.width)
+            and previous.weights.shape == (self.n_functions, self.data.X.shape[1])
             and np.array_equal(np.asarray(previous.classes), np.asarray(self.labels))
         ):
             self.previous = previous
+        with one_blas_thread() if self.large else nullcontext():
+            return self._assemble(self._solve()), self.doubtful
 
-    def solve(self) -> Iterable[_Function]:
+    def _solve(self) -> Iterable[_Function]:
         if self.joint:
             return self._solve_jointly()
         return each(self._solve_one, range(self.n_functions), self.threads, self.run.stop)
@@ -157,15 +179,14 @@ class _Fit:
     def _previous_beta(self, previous: LinearModel, m: int) -> Array:
         """For each of our rows, by row number, in proportion to C."""
         beta = np.zeros(max(self.design.n_rows, previous.dual.shape[1]))
-        beta[: previous.dual.shape[1]] = dense(previous.dual[[m]])[0]
+        own = slice(*previous.dual.indptr[m : m + 2])
+        beta[previous.dual.indices[own]] = previous.dual.data[own]
         return beta[self.rows] * (self.form.C / previous.formulation.C)
 
     def _start(self, m: int, terms: Terms) -> Point | None:
         if (previous := self.previous) is None:
             return None
-        w = np.append(dense(previous.weights[[m]])[0], previous.intercept[m])
-        if self.offsets is not None:
-            w[-1] += w[:-1] @ self.offsets
+        w = self.data.inward(dense(previous.weights[[m]])[0], previous.intercept[m])
         w[-1] *= self.form.intercept_scaling > 0
         alpha = np.resize(self._previous_beta(previous, m), len(terms.row)) * terms.sign
         return Point(w, np.clip(alpha, 0.0, math.inf if self.form.squared else terms.cost))
@@ -200,14 +221,12 @@ class _Fit:
         if may_be_rounding(found.primal, cost, size + np.abs(w[..., -1]).max(), self.settings.tol):
             self.doubtful = True
 
-    def assemble(self, solved: Iterable[_Function]) -> LinearModel:
-        weights = np.empty((self.n_functions, self.design.width))
+    def _assemble(self, solved: Iterable[_Function]) -> LinearModel:
+        weights = np.zeros((self.n_functions, self.data.X.shape[1]))
         intercept, functions = np.empty(self.n_functions), []
         for m, function in enumerate(solved):
-            weights[m], intercept[m] = function.w[:-1], function.w[-1]
+            intercept[m] = self.data.outward(function.w, weights[m])
             functions.append(function[1:])
-        if self.offsets is not None:
-            intercept -= weights @ self.offsets
         rows, beta, gaps, violations, steps = zip(*functions, strict=True)
         parts = np.concatenate(beta), np.concatenate(rows), bounds_of(np.array([*map(len, rows)]))
         return LinearModel(

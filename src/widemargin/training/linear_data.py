@@ -1,0 +1,50 @@
+"""X as the linear solvers read it, and the way between their coefficients and a model's."""
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.core.arrays import Array, Matrix
+from widemargin.solvers.linear.design import Design, compressed
+from widemargin.training.linear_settings import LinearSettings
+from widemargin.training.offsets import without_offsets
+
+
+class LinearData:
+    """Prepared once, for any number of fits whose settings have the same kind of intercept.
+
+    X is finite, and is a float array or canonical CSR.
+    """
+
+    def __init__(self, X: Matrix, settings: LinearSettings) -> None:
+        self.X = X
+        rows, self._columns = _without_empty_columns(X)
+        # Only a free intercept can absorb an offset without changing the problem.
+        rows, self.offsets = without_offsets(rows) if settings.form.free_intercept else (rows, None)
+        self._rows = compressed(rows)
+        self._designs: dict[int, Design] = {}
+
+    def design(self, threads: int) -> Design:
+        if threads not in self._designs:
+            self._designs[threads] = Design(self._rows, threads)
+            self._rows = self._designs[threads].X
+        return self._designs[threads]
+
+    def inward(self, weights: Array, intercept: float) -> Array:
+        """A solver's w, which ends with b."""
+        w = np.append(weights[self._columns], intercept)
+        if self.offsets is not None:
+            w[-1] += w[:-1] @ self.offsets
+        return w
+
+    def outward(self, w: Array, weights: Array) -> float:
+        """Write a solver's w into a model's `weights`, which are zero, and return the intercept."""
+        weights[self._columns] = w[:-1]
+        return float(w[-1] if self.offsets is None else w[-1] - w[:-1] @ self.offsets)
+
+
+def _without_empty_columns(X: Matrix) -> tuple[Matrix, Array | slice]:
+    """With more columns than entries, as after hashing, the empty ones would take all the time."""
+    if isinstance(X, np.ndarray) or not 0 < X.nnz < X.shape[1]:
+        return X, slice(None)
+    columns, places = np.unique(X.indices, return_inverse=True)
+    return sparse.csr_matrix((X.data, places, X.indptr), (X.shape[0], len(columns))), columns

@@ -10,7 +10,7 @@ from widemargin.core.arrays import Array
 from widemargin.model.pairs import class_pairs
 
 # No pair is ever certain, which keeps the system well conditioned and logarithms finite.
-_LEAST = 1e-7
+LEAST = 1e-7
 
 
 def sigmoid(values: Array) -> Array:
@@ -19,7 +19,7 @@ def sigmoid(values: Array) -> Array:
 
 
 def class_probabilities(values: Array, calibration: Array, n_classes: int) -> Array:
-    second = np.clip(sigmoid(calibration[:, 0] * values + calibration[:, 1]), _LEAST, 1 - _LEAST)
+    second = np.clip(sigmoid(calibration[:, 0] * values + calibration[:, 1]), LEAST, 1 - LEAST)
     if n_classes == 2:
         return np.hstack([1 - second, second])
     i, j = class_pairs(n_classes).T
@@ -30,5 +30,5 @@ def class_probabilities(values: Array, calibration: Array, n_classes: int) -> Ar
     diagonal = np.arange(n_classes)
     form[:, diagonal, diagonal] += np.square(wins).sum(axis=1)
     solution = np.linalg.solve(form, np.ones((len(values), n_classes, 1)))[:, :, 0]
-    solution = np.maximum(solution, _LEAST**2)
+    solution = np.maximum(solution, LEAST**2)
     return solution / solution.sum(axis=1, keepdims=True)

@@ -14,7 +14,7 @@ from widemargin.files.libsvm import LibsvmRows, looks_like_libsvm, parse_libsvm
 from widemargin.files.numerals import DecimalMark
 from widemargin.files.tables import Table, parse_table
 from widemargin.files.text import listed, read_text
-from widemargin.model.preparation import IndexedColumns, TableColumns
+from widemargin.model.preparation import Column, IndexedColumns, TableColumns
 
 # Sums of squares of larger numbers overflow.
 MAX_MAGNITUDE = 1e100
@@ -109,7 +109,8 @@ def _table_training_set(table: Table, target: str | None, ignore: Sequence[str])
     for c in features:
         # Prediction finds columns by name, so each name must lead to one column.
         table.find(table.names[c])
-    columns = TableColumns(table.names, table.has_header, np.array(features), label)
+    used = [Column(table.names[c], c) for c in features]
+    columns = TableColumns(table.names, table.has_header, used, label)
     return TrainingSet(_table_matrix(table, features), classes, columns, notes)
 
 
@@ -138,11 +139,11 @@ def _table_rows(table: Table, columns: TableColumns) -> NewRows:
 
 
 def _by_position(table: Table, columns: TableColumns) -> tuple[list[int], int | None]:
-    width = len(columns.names)
+    width, places = len(columns.names), [column.place for column in columns.used]
     if len(table.names) == width:
-        return columns.features.tolist(), columns.target
+        return places, columns.target
     if len(table.names) == width - 1:
-        return (columns.features - (columns.features > columns.target)).tolist(), None
+        return [place - (place > columns.target) for place in places], None
     raise InputError(
         f"{table.source} has {len(table.names)} columns. With no names to match, it needs "
         f"{width}, as in training, or {width - 1} without the labels."

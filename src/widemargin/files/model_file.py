@@ -16,7 +16,7 @@ from widemargin.core.linear_form import LinearForm, Loss
 from widemargin.files.container import read_container, write_container
 from widemargin.model.kernel_model import KernelModel
 from widemargin.model.linear_model import LinearModel
-from widemargin.model.preparation import IndexedColumns, Preparation, Scaling, TableColumns
+from widemargin.model.preparation import Column, IndexedColumns, Preparation, Scaling, TableColumns
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ _MODEL_RECORDS = (
     LinearForm,
     Certificate,
 )
-_PREPARATION_RECORDS = (Preparation, Scaling, TableColumns, IndexedColumns)
+_PREPARATION_RECORDS = (Preparation, Scaling, TableColumns, Column, IndexedColumns)
 _RECORDS = {record.__name__: record for record in _MODEL_RECORDS + _PREPARATION_RECORDS}
 
 
@@ -114,15 +114,15 @@ def _fits(preparation: Preparation, n_columns: int, n_classes: int) -> bool:
     columns, scaling = preparation.columns, preparation.scaling
     if isinstance(columns, TableColumns):
         width = len(columns.names)
-        places = np.append(columns.features, columns.target)
+        places = np.array([column.place for column in columns.used])
         found = _are_texts(columns.names, width) and _are_places(places, width)
     else:
         found = _are_places(columns.features, 2**31) and bool(np.all(np.diff(columns.features) > 0))
     return (
         found
-        and columns.features.shape == (n_columns,)
+        and len(columns.feature_names) == n_columns
         and all(_are_floats(part, (n_columns,)) for part in (scaling.offset, scaling.factor))
-        and _are_texts(preparation.labels, n_classes)
+        and (preparation.labels is None or _are_texts(preparation.labels, n_classes))
     )
 
 

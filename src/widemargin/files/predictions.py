@@ -16,7 +16,7 @@ from widemargin.files.numerals import DecimalMark, is_number
 from widemargin.files.tables import Table
 from widemargin.model.linear_model import LinearModel, linear_predictions, linear_values
 from widemargin.model.predict import predict
-from widemargin.model.preparation import IndexedColumns, TableColumns
+from widemargin.model.preparation import Column, IndexedColumns, TableColumns
 
 # A spreadsheet runs a cell that starts with one of these.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -49,7 +49,8 @@ def _plain_columns(saved: SavedModel, data: Table | LibsvmRows) -> TableColumns 
     d = saved.n_columns
     if isinstance(data, Table):
         names = saved.feature_names or [""] * d
-        return TableColumns([*names, ""], saved.feature_names is not None, np.arange(d), d)
+        used = [Column(name, place) for place, name in enumerate(names)]
+        return TableColumns([*names, ""], saved.feature_names is not None, used, d)
     if np.any((data.X.indices == 0) | (data.X.indices > d)):
         raise InputError(f"{data.source} has a feature index outside the model's 1 to {d}.")
     return IndexedColumns(np.arange(1, d + 1))

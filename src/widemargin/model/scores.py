@@ -1,0 +1,62 @@
+"""How well predictions match the truth. Plain NumPy, so that `evaluate` starts quickly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from widemargin.core.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class ClassScores:
+    accuracy: float
+    # The mean recall of the classes that have rows.
+    balanced_accuracy: float
+    # Of each class against the rest, averaged. NaN unless two classes have rows.
+    auc: float
+    # (n_classes,) NaN for a class with no rows.
+    recall: Array
+    # (n_classes, n_classes) rows counted by their true class, and then by their predicted one.
+    confusion: Array
+
+
+@dataclass(frozen=True)
+class RegressionScores:
+    """In the target's own units. `r2` is NaN if the truth never varies."""
+
+    rmse: float
+    mae: float
+    r2: float
+
+
+Scores = ClassScores | RegressionScores
+
+
+def classification_scores(truth: Array, predictions: Array, strengths: Array) -> ClassScores:
+    """Classes are numbered from 0. `strengths` is (n_rows, n_classes), higher where likelier."""
+    k = strengths.shape[1]
+    confusion = np.bincount(truth * k + predictions, minlength=k * k).reshape(k, k)
+    counts = confusion.sum(axis=1)
+    recall = confusion.diagonal() / np.where(counts, counts, np.nan)
+    areas = [_auc(truth == c, strengths[:, c]) for c in range(k) if 0 < counts[c] < len(truth)]
+    return ClassScores(
+        accuracy=float(confusion.trace() / len(truth)),
+        balanced_accuracy=float(np.nanmean(recall)),
+        auc=float(np.mean(areas)) if areas else np.nan,
+        recall=recall,
+        confusion=confusion,
+    )
+
+
+def regression_scores(truth: Array, predictions: Array) -> RegressionScores:
+    errors = predictions - truth
+    squared = float(np.mean(np.square(errors)))
+    r2 = 1 - squared / float(truth.var()) if truth.var() > 0 and np.ptp(truth) else np.nan
+    return RegressionScores(squared**0.5, float(np.mean(np.abs(errors))), r2)
+
+
+def _auc(is_member: Array, strength: Array) -> float:
+    """The chance that a member outranks another row, with a tie counting a half."""
+    members, others = np.sort(strength[is_member]), np.sort(strength[~is_member])
+    below = others.searchsorted(members, "left") + others.searchsorted(members, "right")
+    return float(below.mean() / (2 * len(others)))

@@ -1,0 +1,75 @@
+"""All that a finished `widemargin fit` found, as plain data for the summary and the report."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from widemargin.core.arrays import Array, Matrix
+from widemargin.files.model_file import SavedModel
+from widemargin.model.preparation import Preparation
+from widemargin.model.scores import Scores
+
+Task = Literal["classification", "regression", "one-class"]
+
+
+@dataclass(frozen=True, eq=False)
+class Treatment:
+    """One thing that was done, and the file's columns that it was done to."""
+
+    # Such as "standardised", "gaps filled with the median" or "set aside as an identifier".
+    action: str
+    columns: list[str]
+    sets_aside: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Predictions by models that, like their preparation and any search, never saw the row."""
+
+    # Places in the record's `X` and `y`, in order: every row, or one fold of large data.
+    rows: Array
+    folds: int
+    # Places in the model's classes; values in the target's units; or +1 (inlier) and −1.
+    predictions: Array
+    # A classifier's y·f for the row's true class, at its least over that class's functions, or
+    # NaN if its fold's model lacked that class. For one-class, f. None for a regression.
+    margins: Array | None
+    # None for one-class. The baseline always guesses its training rows' commonest class, or mean.
+    scores: Scores | None
+    baseline: Scores | None
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The cells that the search on all rows scored. `gammas` is None for a linear model."""
+
+    Cs: Array
+    gammas: Array | None
+    scores: Array
+    best: int
+    score_name: str
+
+
+@dataclass(frozen=True, eq=False)
+class FitRecord:
+    # The data file's name, and the target's. LIBSVM text and one-class fits have no target name.
+    source: str
+    target: str | None
+    task: Task
+    # Fitted on all rows. It takes the rows of `X`, and a regression gives the target's own units.
+    saved: SavedModel
+    # The prepared rows, dense or CSR, and their places in the model's classes or their values.
+    X: Matrix
+    y: Array | None
+    treatments: list[Treatment]
+    # None where there are too few rows to spare any.
+    held_out: HeldOut | None
+    search: Search | None
+    # What was assumed about the file, and any warnings.
+    notes: list[str]
+    # What the target was divided by for the fit, whose C and ε the model holds multiplied by this.
+    target_unit: float = 1.0
+
+    @property
+    def preparation(self) -> Preparation:
+        assert self.saved.preparation is not None
+        return self.saved.preparation

@@ -1,39 +1,135 @@
-"""Reading a user's file as text."""
+"""Reading a user's file, or standard input, as bytes or text: whole, or a block at a time."""
 
-from collections.abc import Sequence
+import codecs
+import gzip
+import os
+import sys
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
-
-from charset_normalizer import from_bytes
+from typing import Any
 
 from widemargin.core.errors import InputError, quoted
 
-# A file is read whole, and takes several times its size in memory once it is parsed.
+STANDARD_INPUT = "-"
+# A file that is read whole takes several times its size in memory once it is parsed.
 MAX_FILE_BYTES = 2**31
+# A dense row of a million features fits.
+MAX_LINE_BYTES = 2**25
+# Enough work to hide the cost of starting on a block, in little memory.
+BLOCK_BYTES = 2**22
+# Once this much is unpacked, the rate so far foretells the whole.
+_FORETOLD_FROM = 2**26
 # In order of preference. Left to choose, the detector misreads many short files.
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODINGS = ["utf_8", "cp1252"]
+
+
+def source_name(path: str | Path) -> str:
+    return "standard input" if str(path) == STANDARD_INPUT else str(path)
 
 
 def read_text(path: str | Path, encoding: str | None = None) -> str:
     """The file's text, with no byte-order mark and with every line ending as a line feed."""
-    content = _read_bytes(Path(path))
-    text: str | None
+    chunks = list(read_chunks(path, whole=True))
+    return b"".join(text_blocks(chunks, source_name(path), encoding)).decode()
+
+
+def read_blocks(path: str | Path, encoding: str | None = None) -> Iterator[bytes]:
+    """The same text as UTF-8, in runs of whole lines, from a file of any size."""
+    return text_blocks(read_chunks(path, whole=False), source_name(path), encoding)
+
+
+def read_chunks(path: str | Path, whole: bool) -> Iterator[bytes]:
+    """The file's bytes, unpacked if it is gzipped. One that will be held `whole` has a limit."""
+    name = source_name(path)
     try:
-        if encoding:
-            text = content.decode(encoding)
-        else:
-            matches = from_bytes(content, cp_isolation=ENCODINGS, threshold=1)
-            match = min(matches, key=lambda found: ENCODINGS.index(found.encoding), default=None)
-            text = None if match is None else str(match)
-    except LookupError as error:
+        with _opened(path) as file:
+            size = os.fstat(file.fileno()).st_size if Path(path).is_file() else 0
+            packed = file.peek(2).startswith(b"\x1f\x8b")
+            stream, total = gzip.GzipFile(fileobj=file) if packed else file, 0
+            while chunk := stream.read(BLOCK_BYTES):
+                total += len(chunk)
+                foretold = total * size // file.tell() if size and total > _FORETOLD_FROM else size
+                if whole and max(total, foretold) > MAX_FILE_BYTES:
+                    raise too_large(name, packed)
+                yield chunk
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{name} is a damaged gzip file: {error}.") from error
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror}.") from error
+
+
+def too_large(name: str, packed: bool) -> InputError:
+    limit = f"{MAX_FILE_BYTES / 2**30:g} GiB"
+    return InputError(f"{name} is over the limit of {limit}{' when unpacked' * packed}.")
+
+
+def _opened(path: str | Path) -> Any:
+    return nullcontext(sys.stdin.buffer) if str(path) == STANDARD_INPUT else Path(path).open("rb")
+
+
+def text_blocks(chunks: Iterable[bytes], name: str, encoding: str | None) -> Iterator[bytes]:
+    rest, lines = b"", 0
+    for text in _as_utf8(chunks, name, encoding):
+        text = rest + text
+        # A carriage return at the end may be half of a line ending.
+        held = b"\r" * text.endswith(b"\r")
+        if b"\r" in text:
+            text = text.removesuffix(held).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if len(text) > MAX_LINE_BYTES and text.find(b"\n", 0, MAX_LINE_BYTES + 1) < 0:
+            raise InputError(
+                f"{name}, line {lines + 1}: this line is over the limit of "
+                f"{MAX_LINE_BYTES / 2**20:g} MiB."
+            )
+        end = text.rfind(b"\n") + 1
+        rest = text[end:] + held
+        if end:
+            yield text[:end]
+            lines += text.count(b"\n")
+    if rest:
+        yield rest.removesuffix(b"\r") + b"\n"
+
+
+def _as_utf8(chunks: Iterable[bytes], name: str, encoding: str | None) -> Iterator[bytes]:
+    """The encoding is judged from the first chunk that is not plain ASCII."""
+    decoder = None
+    for number, chunk in enumerate(chain(chunks, [b""])):
+        if decoder is None and (encoding or not chunk.isascii()):
+            encoding = encoding or _find_encoding(chunk)
+            decoder = _decoder(encoding)
+        try:
+            text = decoder.decode(chunk, final=not chunk).encode() if decoder else chunk
+        except UnicodeError as error:
+            raise InputError(
+                f"{name} is not {encoding} text: {error}. Name its encoding with --encoding."
+            ) from error
+        if b"\0" in text:
+            raise InputError(
+                f"{name} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Unpack it "
+                "or save it as CSV, or name its encoding with --encoding."
+            )
+        yield text if number else text.removeprefix(codecs.BOM_UTF8)
+
+
+def _decoder(encoding: str) -> codecs.IncrementalDecoder:
+    try:
+        "".encode(encoding)
+    except (LookupError, ValueError) as error:
         raise InputError(f"there is no text encoding called {encoding!r}.") from error
-    except UnicodeError as error:
-        raise InputError(f"{path} is not {encoding} text: {error}.") from error
-    if text is None or "\0" in text:
-        raise InputError(
-            f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Unpack it or "
-            "save it as CSV, or name its encoding with --encoding."
-        )
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return codecs.getincrementaldecoder(encoding)()
+
+
+def _find_encoding(chunk: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    if chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf_16"
+    # A full chunk may end within a character.
+    sample = chunk.rstrip(bytes(range(128, 256))) if len(chunk) == BLOCK_BYTES else chunk
+    found = {match.encoding for match in from_bytes(sample, cp_isolation=ENCODINGS, threshold=1)}
+    return next((encoding for encoding in ENCODINGS if encoding in found), "UTF-8")
 
 
 def listed(items: Sequence[str | int], most: int = 10) -> str:
@@ -41,14 +137,5 @@ def listed(items: Sequence[str | int], most: int = 10) -> str:
     return ", ".join(shown) + (f" and {len(items) - most:,} more" if items[most:] else "")
 
 
-def _read_bytes(path: Path) -> bytes:
-    try:
-        if path.stat().st_size <= MAX_FILE_BYTES:
-            with path.open("rb") as stream:
-                # A pipe has no size, so the read has a limit too.
-                content = stream.read(-1 if path.is_file() else MAX_FILE_BYTES + 1)
-            if len(content) <= MAX_FILE_BYTES:
-                return content
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}.") from error
-    raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES / 2**30:g} GiB for a text file.")
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -8,10 +8,10 @@ from widemargin.compute import pool
 from widemargin.compute.cache import Directory, Planner
 from widemargin.compute.product import stored_blocks
 from widemargin.compute.selection import BUCKETS_EACH, empty_survey, survey
-from widemargin.compute.shortlist import shortlist
 from widemargin.compute.simd import aligned
 from widemargin.compute.smo import SCRATCH_LINES, Moves, place_blocks, solve_blocks
-from widemargin.compute.workspace import Workspace, nonzero_moves
+from widemargin.compute.state import State
+from widemargin.compute.workspace import Workspace
 from widemargin.core.arrays import Array
 from widemargin.core.dual import Dual, Extremes
 
@@ -31,11 +31,8 @@ _CACHE_BELOW_SLOTS = 6000
 _CACHE_HOLDS_SHARE = 8
 
 
-class CpuState:
-    """Owns `dual.variables.beta` and `score`, which is Kβ for each slot, and keeps them in step.
-
-    `live` arguments mark the problems to work on.
-    """
+class CpuState(State):
+    work: Workspace
 
     def __init__(
         self, dual: Dual, score: Array, work: Workspace, outer: Directory | None = None
@@ -77,7 +74,6 @@ class CpuState:
         self.shrink_below = _SHRINK_CACHED_BELOW if work.dear and self.cached else _SHRINK_BELOW
 
     def candidates(self, live: Array) -> Extremes:
-        """Choose the live problems' working sets. Returns the extremes of every problem."""
         problems, threads = live.nonzero()[0], self.work.product.threads
         seconds = len(problems) * (2e-9 * len(self.score) / len(live) + 2e-8 * self.capacity)
         state = self.dual.batch.bounds, self.dual.variables, self.score, self.found
@@ -85,7 +81,6 @@ class CpuState:
         return Extremes(self.found.top, self.found.bottom)
 
     def solve_block(self, live: Array, goals: Array, limits: Array, steps: Array) -> Moves:
-        """Improve β on the working sets, and add the steps taken to `steps`."""
         product, problems = self.work.product, live.nonzero()[0]
         slot_rows = self.dual.batch.rows
         place_blocks(live, self.found, slot_rows, product.lanes, self._moves, self._lines)
@@ -98,34 +93,8 @@ class CpuState:
         return self._moves
 
     def apply(self, moves: Moves, live: Array) -> Extremes:
-        """Bring the scores up to date with the moves, and choose the next candidates."""
         self.work.product(self._planner.layout, self._planner.plan(moves), self.score, self._store)
         return self.candidates(live)
 
-    def restrict(self, live: Array, sizes: Array) -> "CpuState":
-        """The problems over only the slots that can still violate, or the likeliest `sizes`."""
-        batch, active = self.dual.batch, self.found.active
-        self._kept = active & batch.spread(live)
-        for p in (live & (sizes < self.found.active_counts)).nonzero()[0]:
-            span = batch.spans[p]
-            multipliers = Extremes(self.found.top[p], self.found.bottom[p]).multipliers()
-            window = self.dual.variables.window(span), self.score[span]
-            self._kept[span] = shortlist(*window, multipliers, sizes[p], self.work.random)
-        slots = self._kept.nonzero()[0]
-        return CpuState(
-            self.dual.subset(slots), self.score[slots], self.work, self._planner.directory
-        )
-
-    def rejoin(self, inner: "CpuState", live: Array) -> Extremes:
-        """Take over what `restrict` returned, and apply its net change to the other slots."""
-        beta, batch, slots = self.dual.variables.beta, self.dual.batch, self._kept.nonzero()[0]
-        change = (inner.dual.variables.beta - beta.take(slots, axis=1)).sum(axis=0)
-        beta[:, slots] = inner.dual.variables.beta
-        moves = nonzero_moves(inner.dual.batch, change)
-        # Cached or shared lines save more than leaving out the kept slots would.
-        if self.cached or len(batch.rows) > len(batch.segment_rows):
-            return self.apply(moves, live)
-        self.score[slots] = inner.score
-        rest = (batch.spread(live) & ~self._kept).nonzero()[0]
-        self.score[rest] += self.work.multiply(batch.subset(rest), moves)
-        return self.candidates(live)
+    def narrowed(self, dual: Dual, score: Array) -> "CpuState":
+        return CpuState(dual, score, self.work, self._planner.directory)

@@ -8,10 +8,11 @@ import numpy as np
 
 from widemargin.compute.cache import Directory, Planner
 from widemargin.compute.product import Product, stored_blocks
-from widemargin.compute.rounding import mass, rounding_of
+from widemargin.compute.rounding import rounding_of
 from widemargin.compute.rows import GIVEN, Frame, prepare
 from widemargin.compute.simd import aligned
 from widemargin.compute.smo import Moves
+from widemargin.compute.state import State, Work
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.dual import Batch, Dual
 
@@ -22,7 +23,7 @@ _DEAR_ABOVE_ENTRIES = 30
 _BLOCK_SHARE, _BLOCK_BYTES_EACH, _BLOCK_ROWS = 1 / 8, 16, (1000, 3000)
 
 
-class Workspace:
+class Workspace(Work):
     """X, or its chosen rows, in one precision. `outputs` problems at most may share a segment."""
 
     def __init__(
@@ -40,6 +41,8 @@ class Workspace:
         self.longest = float(lengths.max())
         self.rounding = rounding_of(frame, self.rows, lengths)
         self.product = Product(frame.shape, self.rows, self.rows, threads, outputs)
+        self.dtype = self.product.dtype
+        self.seconds_per_value = self.product.seconds_per_value / threads
         self.dear = self.product.entries > _DEAR_ABOVE_ENTRIES
         self.seen = np.zeros(len(lengths), np.int64)
         # The whole matrix, with padding, and as much again for the problems that it shrinks to.
@@ -56,9 +59,10 @@ class Workspace:
     def store(self) -> Array:
         return aligned((self.capacity,), self.product.dtype, np.empty)
 
-    @cached_property
-    def random(self) -> np.random.Generator:
-        return np.random.default_rng(0)
+    def state(self, dual: Dual, score: Array) -> State:
+        from widemargin.compute.cpu import CpuState
+
+        return CpuState(dual, score, self)
 
     def directory(self, batch: Batch, start: int, room: int, outermost: bool) -> Directory:
         """An outermost batch takes over the last one's lines, if it has the same segments."""
@@ -69,28 +73,15 @@ class Workspace:
         return self._outermost[1]
 
     def multiply(self, targets: Batch, moves: Moves) -> Array:
-        """For each problem, K(its rows in `targets`, its moved rows) @ their amounts."""
         planner = Planner(targets, Directory.empty(targets), self.product.lanes, self.seen)
         out = np.zeros(len(targets.rows))
         self.product(planner.layout, planner.plan(moves), out)
         return out
 
     def block(self, rows: Array) -> Array:
-        """The kernel matrix of these rows."""
         count, lanes = len(rows), self.product.lanes
         matrix = aligned((count, -(-count // lanes) * lanes), self.product.dtype, np.empty)
         lines = np.arange(count) * matrix.shape[1]
         job = stored_blocks(rows, np.array([0, count]), lines)
         self.product(*job, np.empty(0), matrix.reshape(-1))
         return matrix[:, :count]
-
-    def masses(self, dual: Dual) -> Array:
-        """For each problem, the factor on `rounding.error`."""
-        sized = np.abs(dual.variables.net()) * self.rounding.size[dual.batch.rows]
-        return mass(dual.batch.total(sized), dual.batch.total(sized * sized))
-
-
-def nonzero_moves(batch: Batch, amounts: Array) -> Moves:
-    """Moves from an amount for each slot."""
-    moved = amounts.nonzero()[0]
-    return Moves(moved.searchsorted(batch.bounds), batch.rows[moved], amounts[moved])

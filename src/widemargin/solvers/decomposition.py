@@ -15,7 +15,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from widemargin.compute.cpu import CpuState
+from widemargin.compute.state import State
 from widemargin.core.arrays import Array
 from widemargin.core.dual import Extremes
 from widemargin.solvers.free_newton import NewtonSchedule
@@ -35,7 +35,7 @@ _OVERSHOOT = 0.9
 
 
 def decompose(
-    state: CpuState,
+    state: State,
     goal: Callable[[Extremes], Array],
     steps: Array,
     limits: Array,
@@ -86,9 +86,8 @@ def _fixed(goals: Array) -> Callable[[Extremes], Array]:
 
 
 def _debt(
-    outer: CpuState, inner: CpuState, steps: Array, owed: Callable[[], float]
+    outer: State, inner: State, steps: Array, owed: Callable[[], float]
 ) -> Callable[[], float]:
-    before, product = steps.copy(), outer.work.product
-    each = outer.dual.batch.sizes * product.seconds_per_value / product.threads
+    before, each = steps.copy(), outer.dual.batch.sizes * outer.work.seconds_per_value
     # A step moves two coefficients, but many move more than once.
     return lambda: owed() + float((np.minimum(steps - before, inner.dual.batch.sizes) * each).sum())

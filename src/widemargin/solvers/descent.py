@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.compute.cpu import CpuState
-from widemargin.compute.workspace import Workspace, nonzero_moves
+from widemargin.compute.state import Work, nonzero_moves
 from widemargin.core.arrays import Array
 from widemargin.core.builders import decision
 from widemargin.core.dual import Dual, Extremes
@@ -29,7 +28,7 @@ class Descent:
     """Moves `dual.variables.beta`. `near` is a β close to that start, and its scores."""
 
     def __init__(
-        self, setup: Setup, dual: Dual, work: Workspace, near: tuple[Array, Array] | None = None
+        self, setup: Setup, dual: Dual, work: Work, near: tuple[Array, Array] | None = None
     ) -> None:
         self.setup, self.dual, self.work = setup, dual, work
         problems = len(dual.batch.sizes)
@@ -39,7 +38,7 @@ class Descent:
         # The loop has its own targets, which may be tilted. The certificate uses the true ones.
         self.tilted = dual.variables._replace(target=dual.variables.target.copy())
         beta, score = near or (0.0, np.zeros(len(dual.batch.rows)))
-        self.state = CpuState(Dual(dual.batch, self.tilted, dual.groups), score, work)
+        self.state = work.state(Dual(dual.batch, self.tilted, dual.groups), score)
         self._catch_up(dual.variables.net() - beta)
         self.error = np.zeros(len(score))
         self.masses = np.zeros(problems)
@@ -60,6 +59,7 @@ class Descent:
     def _catch_up(self, change: Array) -> None:
         if change.any():
             self.state.apply(nonzero_moves(self.dual.batch, change), self.dual.batch.sizes > 0)
+            self.state.sync()
 
     def resolution(self) -> Array:
         """For each problem, the typical rounding error of a score."""
@@ -86,9 +86,12 @@ class Descent:
         limits = np.minimum(limits, self.setup.max_steps)
         newton, run = NewtonSchedule(self.steps), self.setup.run
         decompose(self.state, goal, self.steps, limits, run, newton, self.setup.shrinking)
+        self.state.sync()
         batch, self.masses = self.dual.batch, self.work.masses(self.dual)
         self.peak = np.maximum(self.peak, self.masses)
-        masses = np.maximum(self.masses, self.peak * (_EPSILON / self.work.product.epsilon))
+        masses = np.maximum(
+            self.masses, self.peak * (_EPSILON / float(np.finfo(self.work.dtype).eps))
+        )
         error = self.work.rounding.error[batch.rows] * batch.spread(masses)
         if self.setup.kernel.name == "linear":
             squares = np.abs(batch.total(self.dual.variables.net() * self.score))
@@ -130,7 +133,7 @@ class Descent:
     def examine(self, wanted: Array) -> Evidence:
         """The evidence, after recomputing the wanted problems' doubtful rows in float64."""
         batch, evidence = self.dual.batch, self.evidence()
-        if self.work.product.dtype == np.float64:
+        if self.work.dtype == np.float64:
             return evidence
         checked = np.zeros(len(batch.rows), np.bool_)
         # A second pass is for rows that the first one's change of multipliers put in doubt.

@@ -14,9 +14,8 @@ import math
 import numpy as np
 
 from widemargin.compute.budgets import one_blas_thread
-from widemargin.compute.cpu import CpuState
 from widemargin.compute.smo import Moves
-from widemargin.compute.workspace import nonzero_moves
+from widemargin.compute.state import State, nonzero_moves
 from widemargin.core.arrays import Array
 
 # δ covers the rounding of K, and is at least enough for the inverse to keep six digits.
@@ -33,18 +32,22 @@ class NewtonSchedule:
     def __init__(self, steps: Array) -> None:
         self.last, self.due = steps.copy(), steps + _COST[0]
 
-    def moves(self, state: CpuState, live: Array, steps: Array) -> Moves | None:
+    def moves(self, state: State, live: Array, steps: Array) -> Moves | None:
         """Step the live problems that are due, if there are any."""
-        ready = (live & (steps >= self.due)).nonzero()[0]
+        least = _COST[0] * state.newton_cost
+        ready = (live & (steps >= self.due) & (steps - self.last >= least)).nonzero()[0]
         if not len(ready):
             return None
+        state.sync()
         variables, batch = state.dual.variables, state.dual.batch
         change = np.zeros(len(batch.rows))
         for p in ready:
             beta, lower, upper, target, group = variables.window(batch.spans[p])
             free = np.nonzero((lower < beta) & (beta < upper))
             size = len(free[0])
-            cost = int(sum(term * size**power for power, term in enumerate(_COST)))
+            cost = int(
+                state.newton_cost * sum(term * size**power for power, term in enumerate(_COST))
+            )
             if steps[p] - self.last[p] >= cost and 2 < size <= state.work.most_block_rows:
                 slots, self.last[p] = batch.bounds[p] + free[1], steps[p]
                 ascent, box = target[free] - state.score[slots], (lower[free], upper[free])

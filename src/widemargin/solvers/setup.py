@@ -8,6 +8,7 @@ import numpy as np
 
 from widemargin.compute.rows import Frame, careful_frame, choose_frame
 from widemargin.compute.smo import Moves
+from widemargin.compute.state import Work
 from widemargin.compute.workspace import Workspace
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.certificate import GAP_LIMIT
@@ -40,26 +41,30 @@ class Setup:
     most_shared: int
     run: Run
     gap_limit: float = GAP_LIMIT
+    device: str = "cpu"
     # At most one, so that one cache budget is in use. Copies of this setup share it.
-    _workspaces: dict[Any, Workspace] = field(default_factory=dict)
+    _workspaces: dict[Any, Work] = field(default_factory=dict)
 
     @cached_property
     def frame(self) -> Frame:
         return choose_frame(self.X, self.kernel, self.form.name != "one_class")
 
-    def workspace(self, dtype: Any) -> Workspace:
+    def workspace(self, dtype: Any) -> Work:
         """All the rows, in one precision."""
         if dtype not in self._workspaces:
             self._workspaces.clear()
             self._workspaces[dtype] = self._prepare(dtype, self.cache_bytes, None)
         return self._workspaces[dtype]
 
-    def _prepare(self, dtype: Any, cache_bytes: int, chosen: Array | None) -> Workspace:
+    def _new_work(self, *arguments: Any) -> Work:
+        return Workspace(*arguments)
+
+    def _prepare(self, dtype: Any, cache_bytes: int, chosen: Array | None) -> Work:
         options = dtype, self.threads, cache_bytes, self.most_shared, chosen
-        work = Workspace(self.X, self.frame, *options)
+        work = self._new_work(self.X, self.frame, *options)
         if dtype == np.float64:
             careful = careful_frame(self.X, self.frame, work.longest)
-            work = work if careful is self.frame else Workspace(self.X, careful, *options)
+            work = work if careful is self.frame else self._new_work(self.X, careful, *options)
             if not work.rounding.size.max() ** 2 < _FLOAT64_RANGE:
                 raise InputError(
                     f"The {self.kernel.name} kernel's values overflow on this data. "
@@ -67,7 +72,7 @@ class Setup:
                 )
         return work
 
-    def first_workspace(self, dual: Dual) -> Workspace:
+    def first_workspace(self, dual: Dual) -> Work:
         """Float32, unless its rounding would plainly swamp the tolerance."""
         if (
             np.square(dual.batch.sizes).sum() >= _FLOAT32_FROM_VALUES

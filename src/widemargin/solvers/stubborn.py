@@ -132,6 +132,7 @@ def _solve_directly(descent: Descent, work: float) -> tuple[int, Array | None]:
         _most_rank(descent, size, work), 8 * size + 500
     ):
         return _solve_explicitly(descent)
+    descent.state.sync()
     active = descent.state.found.active.nonzero()[0]
     choices = [np.arange(size), active] if 0 < len(active) < size else [np.arange(size)]
     for slots in choices:

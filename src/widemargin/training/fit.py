@@ -96,6 +96,7 @@ def kernel_setup(
         bool(settings.shrinking),
         most_shared,
         run,
+        device=settings.device,
     )
 
 

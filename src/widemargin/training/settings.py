@@ -126,6 +126,7 @@ class Settings:
     max_iter: int = -1
     max_time: float | None = None
     n_jobs: int | None = None
+    device: str = "cpu"
 
     def __post_init__(self) -> None:
         if self.formulation == "nu_svr" and math.isinf(self.C):

@@ -103,6 +103,18 @@ def _fill(batch: Batch, capacity: Array, totals: Array) -> Array:
     return amounts
 
 
+def share_start(dual: Dual, weight: Array, rates: Array) -> None:
+    """Replace the start, for some of the rows of larger problems.
+
+    `rates` has, for each layer and part, the larger problem's Σβ for each unit of weight.
+    """
+    beta, lower, upper, _, _ = dual.variables
+    parts = Batch.of_rows(dual.batch.rows, dual.batch.part_bounds)
+    for layer, amounts in enumerate(rates * parts.total(weight)):
+        filled = _fill(parts, upper[layer] - lower[layer], np.abs(amounts))
+        beta[layer] = parts.spread(np.sign(amounts)) * filled
+
+
 class Decision(NamedTuple):
     """For each problem, f = (score + offset) / scale. `tube` is the ε that ν-SVR finds."""
 

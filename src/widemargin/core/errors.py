@@ -9,6 +9,10 @@ class NotSeparableError(InputError):
     """A hard margin was asked for, but no boundary separates the classes."""
 
 
+class ClusterError(RuntimeError):
+    """A Dask cluster lost data or workers that a fit cannot do without."""
+
+
 def quoted(text: object) -> str:
     """A user's text for a message: short, and with control characters spelt out."""
     text = str(text)

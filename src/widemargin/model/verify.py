@@ -6,6 +6,8 @@ coefficient is at the end of its box is excused on that side.
 """
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,100 +25,134 @@ _CANCELLATION = 1e-13
 
 
 def verify_model(model: KernelModel, X: Matrix, y: Array | None, weight: Array) -> Certificate:
-    return Check(model, X, y, weight).certificate()
+    check_row_count(model, X.shape[0])
+    return certificate_of(model, sums_of(model, X, y, weight))
 
 
-class Check:
-    """Each array has one row for each data row, and one column for each function that has it."""
+def check_row_count(model: KernelModel, n_rows: int) -> None:
+    if model.support.max(initial=-1) >= n_rows:
+        raise InputError(f"X has {n_rows} rows, but the model was trained on more.")
 
-    def __init__(self, model: KernelModel, X: Matrix, y: Array | None, weight: Array) -> None:
-        if model.support.max(initial=-1) >= X.shape[0]:
-            raise InputError(f"X has {X.shape[0]} rows, but the model was trained on more.")
-        self.model, self.X, form = model, X, model.formulation
-        classes, self.targets, weight = _row_targets(model, y, weight)
-        self.functions = functions = pairs_of_class(len(model.support_counts))[classes]
-        self.beta = beta = np.zeros(functions.shape)
-        beta[model.support] = model.coef
-        blocks = model.blocks(X.shape[0])
-        self.f = np.vstack(
-            [np.take_along_axis(model.values(X[b]), functions[b], 1) for b in blocks]
-        )
 
-        weight = weight[:, None]
-        self.nu_share = form.nu * self._total(weight)
-        reach = np.where(weight > 0, form.C, 0.0) * weight / np.abs(model.scale[functions])
-        self.upper, self.lower = reach, -reach if form.regresses else np.zeros(reach.shape)
-        if form.classifies:
-            self.upper = np.where(self.targets > 0, reach, 0.0)
-            self.lower = np.where(self.targets < 0, -reach, 0.0)
-        self.tube = form.epsilon * form.regresses
-        self.too_low = self.targets - self.tube - self.f
-        self.too_high = self.f - self.targets - self.tube
-        # For each function, the most that it is too low, and too high, at a row with no excuse.
-        rises, falls = beta < self.upper * (1 - _ROUNDING), beta > self.lower * (1 - _ROUNDING)
-        self.low = self._largest(np.where(beta < 0, -self.too_high, self.too_low), rises)
-        self.high = self._largest(np.where(beta > 0, -self.too_low, self.too_high), falls)
+class Sums(NamedTuple):
+    """For each function, what some of the rows add to the certificate."""
 
-    def certificate(self) -> Certificate:
-        if not (self._is_feasible() and _has_these_vectors(self.model, self.X)):
-            return Certificate(False, math.inf, math.inf)
-        violation, gap = float((self.low + self.high).max()), self._relative_gap()
-        if (
-            self.model.formulation.name == "nu_svr"
-            and self._unspent()[0] > _ROUNDING * np.abs(self.beta).sum()
-        ):
-            # Then the tube should have no width.
-            violation = max(violation, self.tube)
-        return Certificate(violation <= self.model.tol and not gap >= GAP_LIMIT, violation, gap)
+    # The most that f is too low, and too high, at a row with no excuse.
+    low: Array
+    high: Array
+    # Coefficients outside their boxes, and support vectors that are not these rows.
+    faults: Array
+    weight: Array
+    # Σ|β|, Σβ, Σβy and Σβ(f − b), which is |w|².
+    size: Array
+    net: Array
+    gain: Array
+    squared_norm: Array
+    gap: Array
 
-    def _unspent(self) -> Array:
-        """How far ν-SVR's Σ|β| is under its budget."""
-        return self.model.formulation.C * self.nu_share - self._total(np.abs(self.beta))
+    @classmethod
+    def joined(cls, parts: Sequence["Sums"]) -> "Sums":
+        fields = np.stack(parts, axis=1)
+        return cls(*fields[:2].max(axis=1), *fields[2:].sum(axis=1))
 
-    def _total(self, values: Array) -> Array:
-        values = np.broadcast_to(values, self.functions.shape)
-        return np.bincount(self.functions.ravel(), values.ravel(), len(self.model.intercept))
 
-    def _largest(self, values: Array, counted: Array) -> Array:
-        result = np.zeros(len(self.model.intercept))
-        np.maximum.at(result, self.functions[counted], values[counted])
+def sums_of(model: KernelModel, X: Matrix, y: Array | None, weight: Array, first: int = 0) -> Sums:
+    """X has the training rows from number `first` on.
+
+    Each array here has one row for each of those, and one column for each function that has it.
+    """
+    form, count = model.formulation, len(model.intercept)
+    classes, targets, weight = _row_targets(model, y, weight, first)
+    functions = pairs_of_class(len(model.support_counts))[classes]
+    here = (first <= model.support) & (model.support < first + X.shape[0])
+    beta, rows = np.zeros(functions.shape), model.support[here] - first
+    beta[rows] = model.coef[here]
+    blocks = model.blocks(X.shape[0])
+    f = np.vstack([np.take_along_axis(model.values(X[b]), functions[b], 1) for b in blocks])
+
+    def total(values: Array) -> Array:
+        values = np.broadcast_to(values, functions.shape)
+        return np.bincount(functions.ravel(), values.ravel(), count)
+
+    def largest(values: Array, counted: Array) -> Array:
+        result = np.zeros(count)
+        np.maximum.at(result, functions[counted], values[counted])
         return result
 
-    def _is_feasible(self) -> bool:
-        beta, model, form, share = self.beta, self.model, self.model.formulation, self.nu_share
-        size, net = self._total(np.abs(beta)), self._total(beta)
-        holds = np.abs(net - share * (form.name == "one_class")) <= _ROUNDING * size
-        if form.name == "nu_svc":
-            holds &= np.abs(size * model.scale - share) <= _ROUNDING * share
-        elif form.name == "nu_svr":
-            holds &= self._unspent() >= -_ROUNDING * size
-        boxed = (beta <= self.upper * (1 + _ROUNDING)) & (beta >= self.lower * (1 + _ROUNDING))
-        return bool(holds.all() and boxed.all())
-
-    def _relative_gap(self) -> float:
-        beta, model, form = self.beta, self.model, self.model.formulation
-        intercept, size = model.intercept[self.functions], self._total(np.abs(beta))
-        # Row by row, primal − dual is the loss, less what the coefficient accounts for.
-        terms = -beta * np.where(beta > 0, self.too_low, -self.too_high)
-        if not form.hard:
-            terms += self.upper * self.too_low.clip(0) - self.lower * self.too_high.clip(0)
-        gap, squared_norm = self._total(terms.clip(0)), self._total(beta * (self.f - intercept))
-        if model.weights is not None:
-            squared_norm, mismatch = _linear_terms(model)
-            gap += 0.5 * mismatch
-        # A one-class objective is −½|w|², so where w = 0 no gap is small in relation to it.
-        one_class = form.name == "one_class"
-        if not model.kernel.convex or (one_class and _is_zero(squared_norm, model, size)):
-            return math.nan
-        dual = self._total(beta * (-intercept if one_class else self.targets)) - 0.5 * squared_norm
-        if form.name == "nu_svr":
-            gap += self.tube * self._unspent().clip(0)
-        else:
-            dual -= self.tube * size
-        return float(np.max(gap / np.maximum(np.abs(dual + gap), np.finfo(float).tiny + gap)))
+    weight = weight[:, None]
+    reach = np.where(weight > 0, form.C, 0.0) * weight / np.abs(model.scale[functions])
+    upper, lower = reach, -reach if form.regresses else np.zeros(reach.shape)
+    if form.classifies:
+        upper, lower = np.where(targets > 0, reach, 0.0), np.where(targets < 0, -reach, 0.0)
+    tube = form.epsilon * form.regresses
+    too_low, too_high = targets - tube - f, f - targets - tube
+    rises, falls = beta < upper * (1 - _ROUNDING), beta > lower * (1 - _ROUNDING)
+    boxed = (beta <= upper * (1 + _ROUNDING)) & (beta >= lower * (1 + _ROUNDING))
+    # Row by row, primal − dual is the loss, less what the coefficient accounts for.
+    terms = -beta * np.where(beta > 0, too_low, -too_high)
+    if not form.hard:
+        terms += upper * too_low.clip(0) - lower * too_high.clip(0)
+    return Sums(
+        low=largest(np.where(beta < 0, -too_high, too_low), rises),
+        high=largest(np.where(beta > 0, -too_low, too_high), falls),
+        faults=total(~boxed) + (not _has_these_vectors(model, here, X, rows)),
+        weight=total(weight),
+        size=total(np.abs(beta)),
+        net=total(beta),
+        gain=total(beta * targets),
+        squared_norm=total(beta * (f - model.intercept[functions])),
+        gap=total(terms.clip(0)),
+    )
 
 
-def _row_targets(model: KernelModel, y: Array | None, weight: Array) -> tuple[Array, Array, Array]:
+def certificate_of(model: KernelModel, sums: Sums) -> Certificate:
+    """From the sums over all the rows."""
+    form = model.formulation
+    if not _is_feasible(model, sums):
+        return Certificate(False, math.inf, math.inf)
+    violation, gap = float((sums.low + sums.high).max()), _relative_gap(model, sums)
+    if form.name == "nu_svr" and _unspent(model, sums)[0] > _ROUNDING * sums.size[0]:
+        # Then the tube should have no width.
+        violation = max(violation, form.epsilon)
+    return Certificate(violation <= model.tol and not gap >= GAP_LIMIT, violation, gap)
+
+
+def _unspent(model: KernelModel, sums: Sums) -> Array:
+    """How far ν-SVR's Σ|β| is under its budget."""
+    return model.formulation.C * (model.formulation.nu * sums.weight) - sums.size
+
+
+def _is_feasible(model: KernelModel, sums: Sums) -> bool:
+    form, size = model.formulation, sums.size
+    share = form.nu * sums.weight
+    holds = np.abs(sums.net - share * (form.name == "one_class")) <= _ROUNDING * size
+    if form.name == "nu_svc":
+        holds &= np.abs(size * model.scale - share) <= _ROUNDING * share
+    elif form.name == "nu_svr":
+        holds &= _unspent(model, sums) >= -_ROUNDING * size
+    return bool(holds.all() and not sums.faults.any())
+
+
+def _relative_gap(model: KernelModel, sums: Sums) -> float:
+    form, gap, squared_norm = model.formulation, sums.gap, sums.squared_norm
+    if model.weights is not None:
+        squared_norm, mismatch = _linear_terms(model)
+        gap = gap + 0.5 * mismatch
+    # A one-class objective is −½|w|², so where w = 0 no gap is small in relation to it.
+    one_class = form.name == "one_class"
+    if not model.kernel.convex or (one_class and _is_zero(squared_norm, model, sums.size)):
+        return math.nan
+    dual = (-model.intercept * sums.net if one_class else sums.gain) - 0.5 * squared_norm
+    if form.name == "nu_svr":
+        gap = gap + form.epsilon * _unspent(model, sums).clip(0)
+    elif form.regresses:
+        dual -= form.epsilon * sums.size
+    return float(np.max(gap / np.maximum(np.abs(dual + gap), np.finfo(float).tiny + gap)))
+
+
+def _row_targets(
+    model: KernelModel, y: Array | None, weight: Array, first: int
+) -> tuple[Array, Array, Array]:
     """Each row's class number, its targets, and its weight with its class's weight included."""
     if model.classes is None or model.class_weight is None or y is None:
         regression = y is not None and model.formulation.regresses
@@ -128,16 +164,16 @@ def _row_targets(model: KernelModel, y: Array | None, weight: Array) -> tuple[Ar
     if unknown.any():
         row = unknown.argmax()
         raise InputError(
-            f"y has {y[row : row + 1].tolist()[0]!r} at row {row}, which the model lacks."
+            f"y has {y[row : row + 1].tolist()[0]!r} at row {first + row}, which the model lacks."
         )
     weight = weight * model.class_weight[classes]
     return classes, sides_of_class(len(model.classes))[classes], weight
 
 
-def _has_these_vectors(model: KernelModel, X: Matrix) -> bool:
-    if model.kernel.name == "precomputed" or not len(model.support):
+def _has_these_vectors(model: KernelModel, here: Array, X: Matrix, rows: Array) -> bool:
+    if model.kernel.name == "precomputed" or not len(rows):
         return True
-    ours, theirs = model.vectors, X[model.support]
+    ours, theirs = model.vectors[here], X[rows]
     if isinstance(ours, np.ndarray) or isinstance(theirs, np.ndarray):
         ours, theirs = dense(ours), dense(theirs)
     return bool((ours != theirs).sum() == 0)

@@ -48,7 +48,7 @@ def solve(
     work = setup.first_workspace(dual) if dtype is None else setup.workspace(dtype)
     descent = Descent(setup, dual, work, near)
     del work
-    steps, allowance = descent.steps, _STEPS_EACH * dual.batch.sizes + _STEPS_ANYWAY
+    steps, allowance = descent.steps, allowance_for(dual.batch.sizes)
     failing = np.ones(len(steps), np.bool_)
     for _ in range(_ATTEMPTS):
         descent.advance(allowance * failing)
@@ -70,6 +70,10 @@ def solve(
         indefinite = (scale < 0) & (dual.batch.total(solution.beta * solution.score) < 0)
         scale[~(scale > 0) & ~indefinite] = 1.0
     return solution
+
+
+def allowance_for(sizes: Array) -> Array:
+    return _STEPS_EACH * sizes + _STEPS_ANYWAY
 
 
 def _finish_alone(setup: Setup, dual: Dual, p: int, allowance: int, solution: Solution) -> None:

@@ -4,7 +4,7 @@ Throughout, a row of weight k counts as k copies of it, and a row of weight 0 as
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -133,20 +133,25 @@ def _named_weights(labels: list[Any], class_weight: Mapping[Any, float], y: Arra
 
 
 def resolve_kernel(settings: Settings, X: Matrix, weight: Array) -> Kernel:
+    gamma = resolve_gamma(settings, X.shape[1], lambda: moments(X, weight)[1])
+    return Kernel(settings.kernel, gamma, int(settings.degree), float(settings.coef0))
+
+
+def resolve_gamma(settings: Settings, n_columns: int, variance_of_X: Callable[[], float]) -> float:
     gamma = settings.gamma
     if settings.kernel in ("linear", "precomputed"):
         gamma = 1.0 if isinstance(gamma, str) else gamma
     elif gamma == "auto":
-        gamma = 1 / X.shape[1]
+        gamma = 1 / n_columns
     elif gamma == "scale":
-        variance = _variance(X, weight)
-        gamma = 1 / (X.shape[1] * variance) if variance else 1.0
+        variance = variance_of_X()
+        gamma = 1 / (n_columns * variance) if variance else 1.0
         if not 0 < gamma < math.inf:
             raise InputError(
                 "The variance of X overflows or underflows, so gamma='scale' has no value. "
                 "Scale the columns."
             )
-    return Kernel(settings.kernel, float(gamma), int(settings.degree), float(settings.coef0))
+    return float(gamma)
 
 
 def tolerance(settings: Settings, y: Array | None, weight: Array) -> float:
@@ -154,20 +159,21 @@ def tolerance(settings: Settings, y: Array | None, weight: Array) -> float:
     if settings.formulation == "one_class":
         return settings.tol * min(1.0, settings.nu * float(weight.sum()))
     if settings.form.regresses and y is not None:
-        return settings.tol * min(1.0, math.sqrt(_variance(y[:, None], weight)) or 1.0)
+        return settings.tol * min(1.0, math.sqrt(moments(y[:, None], weight)[1]) or 1.0)
     return settings.tol
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _variance(X: Matrix, weight: Array) -> float:
-    """Of all the entries. They are shifted first, or a large offset would cancel."""
+def moments(X: Matrix, weight: Array) -> tuple[float, float]:
+    """The mean and variance of all the entries, shifted first so that an offset does not cancel."""
     count = weight.sum() * X.shape[1]
     if not isinstance(X, np.ndarray):
         weights, values = weight.repeat(np.diff(X.indptr)), X.data.astype(np.float64)
         mean = np.einsum("i,i->", weights, values) / count
         values -= mean
         zeros = (weight * (X.shape[1] - np.diff(X.indptr))).sum()
-        return float((np.einsum("i,i,i->", weights, values, values) + zeros * mean**2) / count)
+        squares = np.einsum("i,i,i->", weights, values, values) + zeros * mean**2
+        return float(mean), float(squares / count)
     rows = weight.nonzero()[0]
     X, weight = (X, weight) if len(rows) == len(X) else (X[rows], weight[rows])
     sample = X[:: 1 + len(X) // 64]
@@ -177,4 +183,5 @@ def _variance(X: Matrix, weight: Array) -> float:
         block, weights = X[first : first + step] - shift, weight[first : first + step]
         first_moment += (weights * np.einsum("ij->i", block)).sum()
         second_moment += (weights * np.einsum("ij,ij->i", block, block)).sum()
-    return float(max(second_moment / count - (first_moment / count) ** 2, 0.0))
+    mean = np.float64(first_moment / count)
+    return float(shift + mean), float(max(second_moment / count - mean**2, 0.0))

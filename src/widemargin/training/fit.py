@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,12 +11,12 @@ import numpy as np
 from widemargin.compute.budgets import cache_bytes, thread_count
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.builders import build, move_start
-from widemargin.core.dual import Batch
+from widemargin.core.dual import Batch, Dual
 from widemargin.core.errors import InputError
 from widemargin.core.formulation import Formulation
 from widemargin.model.kernel_model import KernelModel
 from widemargin.model.pairs import class_pairs
-from widemargin.model.verify import Check
+from widemargin.model.verify import Sums, certificate_of, sums_of
 from widemargin.solvers.kernel_solver import Solution, solve
 from widemargin.solvers.progress import Run
 from widemargin.solvers.setup import Setup
@@ -73,11 +74,20 @@ def fit_kernel_model(
         sigmoids = calibrator.fit(batch, solution) if calibrator else None
         found.append(Part.of(batch, solution, sigmoids))
     model = assemble(X, setup, classes, found)
-    out_of_time = run.out_of_time
+    return concluded(
+        model, setup, settings, lambda m: sums_of(m, X, y, weight * (classes.weight > 0))
+    )
+
+
+def concluded(
+    model: KernelModel, setup: Setup, settings: Settings, check: Callable[[KernelModel], Sums]
+) -> Fit:
+    """`check` recomputes a model's sums over all the training rows."""
+    out_of_time = setup.run.out_of_time
     stopped = out_of_time or model.steps.max() >= setup.max_steps
     # The solver's certificate allows for the worst rounding, and knows nothing of w's.
     if not stopped and (not model.certificate.converged or model.weights is not None):
-        model = _verified(model, X, y, weight * (classes.weight > 0))
+        model = _verified(model, check)
     return Fit(model, explain_failure(model, settings, out_of_time))
 
 
@@ -100,16 +110,16 @@ def kernel_setup(
     )
 
 
-def _verified(model: KernelModel, X: Matrix, y: Array | None, weight: Array) -> KernelModel:
+def _verified(model: KernelModel, check: Callable[[KernelModel], Sums]) -> KernelModel:
     """The model with its recomputed certificate, and an intercept that suits those figures."""
-    check = Check(model, X, y, weight)
-    model = replace(model, certificate=check.certificate())
+    sums = check(model)
+    model = replace(model, certificate=certificate_of(model, sums))
     if model.certificate.converged:
         return model
     # Where f is huge, the solver's b can be off by whole roundings of it, all in one direction.
-    shift = (check.low - check.high) / np.where((check.low > 0) & (check.high > 0), 2, 1)
+    shift = (sums.low - sums.high) / np.where((sums.low > 0) & (sums.high > 0), 2, 1)
     moved = replace(model, intercept=model.intercept + shift)
-    moved = replace(moved, certificate=Check(moved, X, y, weight).certificate())
+    moved = replace(moved, certificate=certificate_of(moved, check(moved)))
     return moved if moved.certificate.converged else model
 
 
@@ -155,11 +165,8 @@ def _solve_batch(
     classes: Classes,
     previous: KernelModel | None,
 ) -> Solution:
-    form = setup.form
+    form = bounded(setup)
     targets = slot_targets(form, batch, y)
-    if form.regresses and form.hard:
-        # A coefficient that reaches this stand-in shows that no function fits in the tube.
-        form = replace(form, C=setup.largest_useful_coefficient())
     weight = classes.weight[batch.rows]
     dual = build(form, batch, targets, weight)
     near = None
@@ -171,17 +178,28 @@ def _solve_batch(
     elif previous is not None and _is_like(previous, setup, classes):
         move_start(dual, _previous_coefficients(previous, setup, batch, span))
     solution = solve(setup, dual, near)
-    if (
-        form.name == "nu_svr"
-        and np.abs(solution.beta).sum() < _SPENT * dual.variables.beta[0].sum()
-    ):
-        # The two sides cancel, which costs digits. It means that ε = 0, so solve that instead.
-        tubeless = replace(form, name="epsilon_svr", epsilon=0.0)
-        dual = build(tubeless, batch, targets, weight)
+    if simpler := tubeless(form, dual, solution):
+        dual = build(simpler, batch, targets, weight)
         move_start(dual, solution.beta)
-        solution = solve(replace(setup, form=tubeless), dual)
+        solution = solve(replace(setup, form=simpler), dual)
     refuse_collapse(setup.form, classes, batch, solution, np.abs(solution.beta) >= form.C * weight)
     return solution
+
+
+def bounded(setup: Setup) -> Formulation:
+    """The formulation to build, in which a regression's boxes are finite."""
+    if setup.form.regresses and setup.form.hard:
+        # A coefficient that reaches this stand-in shows that no function fits in the tube.
+        return replace(setup.form, C=setup.largest_useful_coefficient())
+    return setup.form
+
+
+def tubeless(form: Formulation, dual: Dual, solution: Solution) -> Formulation | None:
+    """ν-SVR's two sides may cancel, which costs digits. Then ε = 0, so that is solved instead."""
+    spent = np.abs(solution.beta).sum() if form.name == "nu_svr" else math.inf
+    if spent < _SPENT * dual.variables.beta[0].sum():
+        return replace(form, name="epsilon_svr", epsilon=0.0)
+    return None
 
 
 def _suits_linear_start(setup: Setup, batch: Batch) -> bool:

@@ -1,21 +1,17 @@
-"""LIBSVM's text format: one row a line, as `label index:value index:value …`.
+"""Cutting LIBSVM text into fields, by array operations on its bytes.
 
-The text is cut into fields by array operations on its bytes, with no Python loop over features.
+This reader defines the format, and names each mistake. `scanner` is its faster twin for tidy text.
 """
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import sparse
 
-from widemargin.core.arrays import Array, Matrix
+from widemargin.core.arrays import Array
 from widemargin.core.errors import InputError, quoted
-from widemargin.files.text import read_text
 
 # LIBSVM keeps an index in a C int. One is taken off so that the column count fits as well.
 MAX_INDEX = 2**31 - 2
@@ -27,55 +23,30 @@ _WHOLE_DIGITS = 15
 _BATCH = 2**16
 
 _COLON, _NEWLINE, _SPACE, _ZERO = b":\n 0"
-_TWO_FIELDS = re.compile(r"^[^\S\n]*[^\s#:,;]++(?:[:,;]|[^\S\n]+[^\s#]).*", re.MULTILINE)
-_ROW_START = re.compile(r"\s*(?:[^\s:;]+\s+)?(?:qid|-?\d+):\s*[^\s,;:]*(?:\s|$)")
 
 
-@dataclass(frozen=True, eq=False)
-class LibsvmRows:
-    """Feature i is column i of the CSR matrix `X` in every file, whether or not 0 is used.
+class Entries(NamedTuple):
+    """Row r is on `lines[r]`, and has the entries from `row_starts[r]` to `row_starts[r + 1]`."""
 
-    A line that starts with a feature has the label "".
-    """
-
-    source: str
-    X: Matrix
     labels: list[str]
     lines: Array
-
-    def place(self, row: int) -> str:
-        return f"{self.source}, line {self.lines[row]}"
-
-
-def looks_like_libsvm(text: str) -> bool | None:
-    """Judged by the first line with two fields. With no such line, it could be either."""
-    line = _TWO_FIELDS.search(text)
-    return None if line is None else _ROW_START.match(line[0]) is not None
+    row_starts: Array
+    indices: Array
+    values: Array
 
 
-def read_libsvm(path: str | Path, encoding: str | None = None) -> LibsvmRows:
-    return parse_libsvm(read_text(path, encoding), str(path))
-
-
-def parse_libsvm(text: str, source: str) -> LibsvmRows:
-    fields = _Fields(_tidy(text).encode(), source)
+def cut_entries(text: str, source: str, first_line: int) -> Entries:
+    fields = _Fields(_tidy(text).encode(), source, first_line)
     firsts, lines = fields.first_of_each_line()
-    if not len(firsts):
-        raise InputError(f"{source} has no rows of data.")
     is_index, is_label = fields.roles(firsts)
     at = np.flatnonzero(is_index)
     indices, is_whole = fields.whole_numbers(at)
     fields.require(at, is_whole & (indices <= MAX_INDEX), f"an index from 0 to {MAX_INDEX}")
     row_starts = np.searchsorted(at, np.append(firsts, len(is_index)))
-    shape = (len(firsts), int(indices.max(initial=0)) + 1)
-    X = sparse.csr_matrix((fields.numbers(at + 1), indices.astype(np.int32), row_starts), shape)
-    X.sort_indices()
-    if not X.has_canonical_format:
-        _refuse_repeat(X, lines, source)
-    X.eliminate_zeros()
+    values = fields.numbers(at + 1)
     labels = np.full(len(firsts), "", dtype=object)
     labels[is_label[firsts]] = fields.texts(np.flatnonzero(is_label))
-    return LibsvmRows(source, X, labels.tolist(), lines)
+    return Entries(labels.tolist(), lines, row_starts, indices.astype(np.int32), values)
 
 
 def _tidy(text: str) -> str:
@@ -88,17 +59,11 @@ def _tidy(text: str) -> str:
     return re.sub(r"[ \t]qid:\d+", "", text) if "q" in text else text
 
 
-def _refuse_repeat(X: Matrix, lines: Array, source: str) -> NoReturn:
-    rows = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
-    first = np.argmax((np.diff(rows) == 0) & (np.diff(X.indices) == 0))
-    raise InputError(f"{source}, line {lines[rows[first]]}: index {X.indices[first]} comes twice.")
-
-
 class _Fields:
     """The runs of bytes between white space and colons. Methods take arrays of field numbers."""
 
-    def __init__(self, content: bytes, source: str) -> None:
-        self.source = source
+    def __init__(self, content: bytes, source: str, first_line: int) -> None:
+        self.source, self.first_line = source, first_line
         # With this padding, every field has a byte before it and a full window after its start.
         self.content = b"\n" + content + b"\n" * MAX_NUMBER_LENGTH
         self.bytes = np.frombuffer(self.content, np.uint8)
@@ -111,7 +76,7 @@ class _Fields:
         """For each line that holds anything, its first field and its number."""
         firsts = np.searchsorted(self.starts, np.flatnonzero(self.bytes == _NEWLINE))
         filled = np.flatnonzero(np.diff(firsts))
-        return firsts[filled], filled + 1
+        return firsts[filled], filled + self.first_line
 
     def roles(self, firsts: Array) -> tuple[Array, Array]:
         """Which fields are indices, each followed by its value, and which are labels."""
@@ -174,7 +139,7 @@ class _Fields:
             self._refuse(self.starts[fields[holds.argmin()]], expected)
 
     def _refuse(self, position: int, expected: str) -> NoReturn:
-        line = self.content.count(b"\n", 0, position)
+        line = self.content.count(b"\n", 1, position) + self.first_line
         before = re.split(rb"\s", self.content[max(0, position - 40) : position])[-1]
         after = re.split(rb"\s", self.content[position : position + 80])[0]
         found = quoted((before + after).decode(errors="replace"))

@@ -10,6 +10,9 @@ from widemargin import __version__
 from widemargin.cli.explain import explain
 from widemargin.cli.fit import fit
 from widemargin.cli.predict import predict
+from widemargin.cli.svm_predict import svm_predict
+from widemargin.cli.svm_scale import svm_scale
+from widemargin.cli.svm_train import svm_train
 from widemargin.core.errors import InputError
 
 app = App(
@@ -20,6 +23,14 @@ app = App(
 app.command(explain)
 app.command(fit)
 app.command(predict)
+for command, files in [
+    (svm_train, "training_file [model_file]"),
+    (svm_predict, "test_file model_file output_file"),
+    (svm_scale, "data_file"),
+]:
+    name = command.__name__.replace("_", "-")
+    # To LIBSVM, -h means shrinking.
+    app.command(command, help_flags="--help", usage=f"Usage: widemargin {name} [options] {files}")
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -48,6 +48,15 @@ class KernelModel:
     weights: Matrix | None = None
     # (n_functions, 2) A and B of P(second class) = 1 / (1 + exp(A f + B)), if calibrated.
     calibration: Array | None = None
+    # (n_functions,) |w|² in the kernel's space, as the solver found it.
+    squared_norms: Array | None = None
+    # (n_classes,) each class's place in LIBSVM's order, for a model that keeps LIBSVM's rules:
+    # f = 0 goes to the later class or is an outlier, a tied vote goes to the earliest, and
+    # calibration changes no prediction.
+    precedence: Array | None = None
+    # The feature index of column 0, for a model from a LIBSVM file. Such a file gives no number of
+    # columns, so its model takes rows of any width.
+    first_index: int | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what is cached for prediction."""

@@ -30,10 +30,26 @@ def sides_of_class(n_classes: int) -> Array:
     return np.where(np.tri(n_classes, n_classes - 1, -1, dtype=bool), 1.0, -1.0)
 
 
-def votes(values: Array, n_classes: int) -> Array:
-    """(n_rows, n_classes) wins, from (n_rows, n_pairs) decision values. Zero counts as positive."""
-    wins = (values >= 0)[:, pairs_of_class(n_classes)] == (sides_of_class(n_classes) > 0)
-    return wins.sum(axis=2)
+def positive(values: Array, precedence: Array | None = None) -> Array:
+    """Whether each function chooses its second class, or an inlier. By default, zero does."""
+    if precedence is None:
+        return values >= 0
+    if len(precedence) == 1:
+        return values > 0
+    first, second = precedence[class_pairs(len(precedence)).T]
+    return np.where(second > first, values >= 0, values > 0)
+
+
+def votes(values: Array, n_classes: int, precedence: Array | None = None) -> Array:
+    """(n_rows, n_classes) wins, from (n_rows, n_pairs) decision values."""
+    seconds = positive(values, precedence)[:, pairs_of_class(n_classes)]
+    return (seconds == (sides_of_class(n_classes) > 0)).sum(axis=2)
+
+
+def vote_winners(values: Array, n_classes: int, precedence: Array | None = None) -> Array:
+    """(n_rows,) the class with most votes, and the earliest of those in a tie."""
+    wins = votes(values, n_classes, precedence)
+    return (wins if precedence is None else n_classes * wins - precedence).argmax(axis=1)
 
 
 def class_scores(values: Array, n_classes: int) -> Array:

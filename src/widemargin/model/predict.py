@@ -9,8 +9,9 @@ import numpy as np
 
 from widemargin.compute.budgets import thread_count
 from widemargin.core.arrays import Array, Matrix
+from widemargin.model.any_width import narrowed
 from widemargin.model.kernel_model import KernelModel
-from widemargin.model.pairs import class_scores, pairs_of_class, votes
+from widemargin.model.pairs import class_scores, pairs_of_class, positive, vote_winners, votes
 from widemargin.model.probability import class_probabilities
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def predict(
         return decision_values(model, X, n_jobs)[:, 0]
     if model.classes is None:
         return 2 * _winners(model, X, break_ties, n_jobs) - 1
-    if model.calibration is not None:
+    if model.calibration is not None and model.precedence is None:
         return model.classes[probabilities(model, X, n_jobs).argmax(axis=1)]
     return model.classes[_winners(model, X, break_ties, n_jobs)]
 
@@ -55,6 +56,7 @@ def map_values(
     model: KernelModel, X: Matrix, n_jobs: int | None, finish: Callable[[Array], Array]
 ) -> Array:
     """Apply `finish` to the decision values a run of rows at a time, and join the results."""
+    model, X = narrowed(model, X)
     if _worth_compiling(model, X):
         threads = thread_count(n_jobs)
         expansion = _expansion(model, np.float64, threads)
@@ -69,12 +71,15 @@ def map_values(
 
 def _winners(model: KernelModel, X: Matrix, break_ties: bool, n_jobs: int | None) -> Array:
     """A label needs only signs. They come from float32 wherever its error cannot change them."""
+    model, X = narrowed(model, X)
     n_classes = len(model.support_counts)
 
     def choose(values: Array) -> Array:
         if n_classes <= 2:
-            return (values[:, 0] >= 0).astype(np.int64)
-        return (class_scores if break_ties else votes)(values, n_classes).argmax(axis=1)
+            return positive(values, model.precedence)[:, 0].astype(np.int64)
+        if break_ties:
+            return class_scores(values, n_classes).argmax(axis=1)
+        return vote_winners(values, n_classes, model.precedence)
 
     if not _worth_compiling(model, X):
         return map_values(model, X, n_jobs, choose)

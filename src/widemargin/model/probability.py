@@ -32,3 +32,8 @@ def class_probabilities(values: Array, calibration: Array, n_classes: int) -> Ar
     solution = np.linalg.solve(form, np.ones((len(values), n_classes, 1)))[:, :, 0]
     solution = np.maximum(solution, LEAST**2)
     return solution / solution.sum(axis=1, keepdims=True)
+
+
+def inlier_probabilities(values: Array, marks: Array) -> Array:
+    """LIBSVM's one-class estimate: the share of the marks that each decision value has reached."""
+    return np.clip((values[:, None] >= marks).mean(axis=1), 0.001, 0.999)

@@ -29,6 +29,7 @@ class Part(NamedTuple):
     gap: Array
     converged: Array
     steps: Array
+    squared_norms: Array
     sigmoids: Array
     weights: dict[int, Array]
 
@@ -55,6 +56,7 @@ class Part(NamedTuple):
             solution.gap,
             solution.converged,
             solution.steps,
+            batch.total(solution.beta * solution.score) / scale / scale,
             np.empty((0, 2)) if sigmoids is None else sigmoids,
             {p: w / scale[p] for p, w in solution.weights.items()},
         )
@@ -89,6 +91,7 @@ def assemble(X: Matrix, setup: Setup, classes: Classes, parts: list[Part]) -> Ke
         classes=classes.labels,
         class_weight=classes.class_weight,
         calibration=whole.sigmoids if len(whole.sigmoids) else None,
+        squared_norms=whole.squared_norms,
     )
     return _with_weights(model, setup, whole.weights) if setup.kernel.name == "linear" else model
 

@@ -7,6 +7,7 @@ from widemargin.files.libsvm.rows import (
     parse_blocks,
     parse_libsvm,
     read_libsvm,
+    stream_libsvm,
 )
 
 __all__ = [
@@ -16,4 +17,5 @@ __all__ = [
     "parse_blocks",
     "parse_libsvm",
     "read_libsvm",
+    "stream_libsvm",
 ]

@@ -1,6 +1,5 @@
 """LIBSVM's text format: one row a line, as `label index:value index:value …`."""
 
-import math
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -15,11 +14,14 @@ from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError, quoted
 from widemargin.files.libsvm.fields import Entries, cut_entries
 from widemargin.files.text import read_text
+from widemargin.model.sparse_columns import with_width
 
 # NumPy reads this much in about half the time that Numba takes to load.
 _LOAD_FROM_BYTES = 6e6
 # Even with Numba loaded, fetching the scanner takes as long as NumPy does for this much.
 _SCAN_FROM_BYTES = 2e5
+# Sums of squares of larger numbers overflow.
+MAX_MAGNITUDE = 1e100
 
 _TWO_FIELDS = re.compile(r"^[^\S\n]*[^\s#:,;]++(?:[:,;]|[^\S\n]+[^\s#]).*", re.MULTILINE)
 _ROW_START = re.compile(r"\s*(?:[^\s:;]+\s+)?(?:qid|-?\d+):\s*[^\s,;:]*(?:\s|$)")
@@ -44,23 +46,44 @@ class LibsvmRows:
 
     def targets(self) -> Array:
         """The labels as numbers, which is all that LIBSVM's programs take."""
-        numbers = {label: finite_number(label) for label in dict.fromkeys(self.labels)}
-        for label, number in numbers.items():
-            if number is None:
-                raise InputError(
-                    f"{self.place(self.labels.index(label))}: expected a number as the label, "
-                    f"but found {quoted(label) if label else 'none'}."
-                )
-        return np.fromiter(map(numbers.get, self.labels), np.float64, len(self.labels))
+        targets = numbers_in(self.labels)
+        if targets is None:
+            label = next(text for text in dict.fromkeys(self.labels) if numbers_in([text]) is None)
+            raise InputError(
+                f"{self.place(self.labels.index(label))}: the label must be a number within "
+                f"±{MAX_MAGNITUDE:g}, but is {quoted(label) if label else 'missing'}."
+            )
+        return targets
+
+    def serial_numbers(self, most: int) -> Array:
+        """With a precomputed kernel, feature 0 of a training row is its number, from 1."""
+        numbers = self.X[:, :1].toarray()[:, 0]
+        for row in np.flatnonzero((numbers < 1) | (numbers > most) | (numbers % 1 != 0))[:1]:
+            raise InputError(
+                f"{self.place(row)}: with a precomputed kernel, the first feature must be 0:n, "
+                f"where n is the row's serial number, from 1 to {most:,}."
+            )
+        return numbers.astype(np.int64)
+
+    def check_magnitudes(self) -> None:
+        values = self.X.data
+        if max(values.max(initial=0), -values.min(initial=0)) > MAX_MAGNITUDE:
+            row = self.X.indptr.searchsorted(np.argmax(np.abs(values) > MAX_MAGNITUDE), "right") - 1
+            raise InputError(
+                f"{self.place(row)}: a number is beyond the limit of ±{MAX_MAGNITUDE:g}."
+            )
 
 
-def finite_number(text: str) -> float | None:
+def numbers_in(texts: list[str]) -> Array | None:
+    """None, unless each text is a number within the limit."""
     try:
-        number = float(text)
+        numbers = np.fromiter(map(float, texts), np.float64, len(texts))
     except ValueError:
         return None
     # Python would read 1_0 as ten.
-    return number if math.isfinite(number) and "_" not in text else None
+    return (
+        numbers if np.all(np.abs(numbers) <= MAX_MAGNITUDE) and "_" not in "".join(texts) else None
+    )
 
 
 def looks_like_libsvm(text: str) -> bool | None:
@@ -70,7 +93,11 @@ def looks_like_libsvm(text: str) -> bool | None:
 
 
 def read_libsvm(path: str | Path, encoding: str | None = None) -> LibsvmRows:
-    return joined(parse_blocks([read_text(path, encoding).encode()], str(path)))
+    return joined(stream_libsvm(path, encoding))
+
+
+def stream_libsvm(path: str | Path, encoding: str | None = None) -> Iterator[LibsvmRows]:
+    return parse_blocks([read_text(path, encoding).encode()], str(path))
 
 
 def parse_libsvm(content: bytes | str, source: str, first_line: int = 1) -> LibsvmRows:
@@ -99,10 +126,6 @@ def joined(blocks: Iterable[LibsvmRows]) -> LibsvmRows:
     X = sparse.vstack([with_width(part.X, width) for part in parts], "csr")
     labels = list(chain.from_iterable(part.labels for part in parts))
     return LibsvmRows(parts[0].source, X, labels, np.concatenate([part.lines for part in parts]))
-
-
-def with_width(X: Matrix, width: int) -> Matrix:
-    return sparse.csr_matrix((X.data, X.indices, X.indptr), (X.shape[0], width))
 
 
 def _entries(block: bytes, source: str, first_line: int) -> tuple[Entries, int]:

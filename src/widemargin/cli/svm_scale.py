@@ -1,0 +1,101 @@
+"""`widemargin svm-scale`: move each feature of LIBSVM text into one range."""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from widemargin.cli.options import tell
+from widemargin.cli.svm_flags import FILE, Value, Words, read_flags
+from widemargin.core.errors import InputError
+
+if TYPE_CHECKING:
+    from widemargin.files.libsvm import LibsvmRows
+    from widemargin.files.libsvm.ranges import Ranges
+
+_LIMIT = Value("a number within ±1e+100", lambda x: abs(x) <= 1e100)
+_FLAGS = {
+    "-l": _LIMIT,
+    "-u": _LIMIT,
+    "-y": _LIMIT._replace(description="a lower and an upper limit", count=2),
+    "-s": FILE,
+    "-r": FILE,
+}
+
+
+def svm_scale(*words: Words) -> None:
+    """Scale features as LIBSVM's svm-scale does, to standard output.
+
+    Example: widemargin svm-scale -s range train.txt > train.scaled
+
+    ```
+    -l lower        where each feature's least value goes (-1)
+    -u upper        where its greatest goes (1)
+    -y lower upper  scale the labels too
+    -s file         save the ranges
+    -r file         use saved ranges, as test data must
+    ```
+
+    The data may be gzipped, or - for standard input.
+    """
+    flags, (data,) = read_flags("svm-scale", words, _FLAGS, "data_file")
+    chosen = {"-l": [-1.0], "-u": [1.0]} | dict(flags)
+    limits = chosen["-l"][0], chosen["-u"][0]
+    for lower, upper in (limits, chosen.get("-y", limits)):
+        if not lower < upper:
+            raise InputError(f"the lower limit, {lower:g}, is not under the upper, {upper:g}.")
+    if "-s" in chosen and "-r" in chosen:
+        raise InputError("-s saves new ranges and -r uses old ones, so give only one of them.")
+
+    from widemargin.files.libsvm import joined, stream_libsvm
+    from widemargin.files.libsvm.ranges import observed_ranges, ranges_text, read_ranges
+    from widemargin.files.output import check_output, write_whole
+
+    for path in chosen.get("-s", ()):
+        check_output(path, data)
+    ranges = read_ranges(chosen["-r"][0]) if "-r" in chosen else None
+    blocks: Iterable[LibsvmRows] = stream_libsvm(data)
+    if ranges is None or ("-y" in chosen and ranges.target is None):
+        rows = joined(blocks)
+        rows.check_magnitudes()
+        blocks, y = [rows], rows.targets()
+        ranges = ranges or observed_ranges(rows.X, limits)
+        if "-y" in chosen:
+            ranges = replace(ranges, target=(*chosen["-y"], y.min(), y.max()))
+    for path in chosen.get("-s", ()):
+        write_whole(path, ranges_text(ranges))
+    _write_scaled(blocks, ranges, restored="-r" in chosen)
+
+
+def _write_scaled(blocks: "Iterable[LibsvmRows]", ranges: "Ranges", restored: bool) -> None:
+    import numpy as np
+
+    from widemargin.files.libsvm.ranges import stretched
+    from widemargin.files.libsvm.writing import lines_of, spelt, to_six_digits
+    from widemargin.files.text import listed
+    from widemargin.model.sparse_columns import used_columns
+
+    before, after, dropped = 0, 0, set()
+    for rows in blocks:
+        rows.check_magnitudes()
+        y = rows.targets() if ranges.target is None else stretched(rows.targets(), *ranges.target)
+        labels, first = spelt(y, "{:.17g}".format), 0
+        for X in ranges.scaled(rows.X):
+            end = first + X.shape[0]
+            sys.stdout.buffer.writelines(lines_of(labels[first:end].tolist(), X, to_six_digits))
+            first, after = end, after + X.nnz
+        before += rows.X.nnz
+        if restored:
+            dropped.update(np.setdiff1d(used_columns(rows.X), ranges.features).tolist())
+    sys.stdout.flush()
+    if dropped:
+        tell(
+            [f"WARNING: these features have no range, so are left out: {listed(sorted(dropped))}."]
+        )
+    if after > 2 * before:
+        tell(
+            [
+                f"WARNING: scaling turned {before:,} non-zero values into {after:,}. "
+                "-l 0 keeps data sparse if it has no negative values."
+            ]
+        )

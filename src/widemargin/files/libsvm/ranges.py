@@ -1,0 +1,123 @@
+"""`svm-scale`'s linear maps, and its range file."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.core.arrays import Array, Matrix
+from widemargin.core.errors import InputError, quoted
+from widemargin.files.libsvm.fields import MAX_INDEX
+from widemargin.files.libsvm.rows import numbers_in
+from widemargin.files.text import read_text
+from widemargin.model.sparse_columns import select_columns, spread_columns, used_columns
+
+# Zeros that are filled in at a time, so that sparse rows never become dense all at once.
+_FILLED_ENTRIES = 2**18
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges:
+    """Feature `features[j]` goes from [least[j], most[j]] to `limits`. Others are dropped."""
+
+    limits: tuple[float, float]
+    features: Array
+    least: Array
+    most: Array
+    # The labels' limits, and then their own least and most, if they are scaled too.
+    target: tuple[float, float, float, float] | None = None
+
+    def scaled(self, X: Matrix) -> Iterator[Matrix]:
+        """Runs of the rows, scaled. Feature i is column i."""
+        X = select_columns(X, self.features)
+        moved_zeros = stretched(np.zeros(X.shape[1]), *self.limits, self.least, self.most) != 0
+        step = 1 + _FILLED_ENTRIES // max(1, int(moved_zeros.sum()))
+        # An imaginary part holds a place open for each zero that will not stay zero.
+        places = sparse.csr_matrix(1j * moved_zeros[None, :])
+        for first in range(0, X.shape[0], step):
+            part = X[first : first + step]
+            if part.nnz < part.shape[0] * part.shape[1] and places.nnz:
+                part = part + places[np.zeros(part.shape[0], np.intp)]
+            ends = self.least.take(part.indices), self.most.take(part.indices)
+            values = stretched(part.data.real, *self.limits, *ends)
+            part = sparse.csr_matrix((values, part.indices, part.indptr), part.shape)
+            part.eliminate_zeros()
+            yield spread_columns(part, self.features)
+
+
+def stretched(
+    values: Array, lower: float, upper: float, least: Array | float, most: Array | float
+) -> Array:
+    """In LIBSVM's order of operations, so that the same values come out as exactly zero."""
+    with np.errstate(all="ignore"):
+        result = lower + (upper - lower) * (values - least) / (most - least)
+    result[values == most] = upper
+    result[values == least] = lower
+    return result
+
+
+def observed_ranges(X: Matrix, limits: tuple[float, float]) -> Ranges:
+    """An absent entry counts as zero, and a constant feature is left out."""
+    features = used_columns(X)
+    X = select_columns(X, features)
+    has_zero = np.bincount(X.indices, minlength=len(features)) < X.shape[0]
+    least, most = np.where(has_zero, 0.0, np.inf), np.where(has_zero, 0.0, -np.inf)
+    np.minimum.at(least, X.indices, X.data)
+    np.maximum.at(most, X.indices, X.data)
+    varies = least < most
+    return Ranges(limits, features[varies], least[varies], most[varies])
+
+
+def ranges_text(ranges: Ranges) -> str:
+    def line(values: Iterable[float]) -> str:
+        return " ".join(f"{value:.17g}" for value in values)
+
+    target = ["y", line(ranges.target[:2]), line(ranges.target[2:])] if ranges.target else []
+    features = np.column_stack([ranges.features, ranges.least, ranges.most]).tolist()
+    return "\n".join([*target, "x", line(ranges.limits), *map(line, features), ""])
+
+
+def read_ranges(path: str | Path) -> Ranges:
+    return parse_ranges(read_text(path), str(path))
+
+
+def parse_ranges(text: str, source: str) -> Ranges:
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+
+    def refusal(place: int, expected: str) -> InputError:
+        if place >= len(lines):
+            return InputError(f"{source} is cut short: expected {expected}.")
+        number, line = lines[place]
+        return InputError(
+            f"{source}, line {number}: expected {expected}, but found {quoted(line)}."
+        )
+
+    def words(place: int) -> list[str]:
+        return lines[place][1].split() if place < len(lines) else []
+
+    def pair(place: int, expected: str) -> tuple[float, float]:
+        values = numbers_in(words(place))
+        if values is None or len(values) != 2 or values[0] > values[1]:
+            raise refusal(place, expected)
+        return float(values[0]), float(values[1])
+
+    target, start = None, 0
+    if words(0) == ["y"]:
+        target = *pair(1, "the labels' limits"), *pair(2, "the least and the greatest label")
+        start = 3
+    if words(start) != ["x"]:
+        raise refusal(start, "the line 'x' of a range file")
+    limits = pair(start + 1, "a lower and an upper limit")
+    found: dict[int, tuple[float, float]] = {}
+    for place in range(start + 2, len(lines)):
+        values = numbers_in(words(place))
+        if values is None or len(values) != 3 or values[0] % 1 or not 0 <= values[0] <= MAX_INDEX:
+            raise refusal(place, "an index, a minimum and a maximum")
+        if int(values[0]) in found:
+            raise refusal(place, "an index that has not come before")
+        found[int(values[0])] = values[1], values[2]
+    features = sorted(index for index, (least, most) in found.items() if least != most)
+    least, most = np.array([found[index] for index in features]).reshape(-1, 2).T.copy()
+    return Ranges(limits, np.array(features, np.int64), least, most, target)

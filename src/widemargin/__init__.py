@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from widemargin.core.errors import NotSeparableError as NotSeparableError
     from widemargin.estimators.classifiers import SVC as SVC
     from widemargin.estimators.classifiers import NuSVC as NuSVC
+    from widemargin.estimators.conversion import from_sklearn as from_sklearn
     from widemargin.estimators.fitting import verify as verify
     from widemargin.estimators.linear import LinearSVC as LinearSVC
     from widemargin.estimators.linear import LinearSVR as LinearSVR
@@ -37,6 +38,7 @@ _HOMES = {
     "NotSeparableError": "core.errors",
     "audit": "exact.audit",
     "explain": "present.explanation",
+    "from_sklearn": "estimators.conversion",
     "load": "estimators.storage",
     "plot": "present.figures.plotting",
     "save": "estimators.storage",

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn import svm
 from sklearn.datasets import load_iris
+from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import NotFittedError
 
 import widemargin
@@ -89,8 +89,8 @@ def test_infinity_and_nan_survive(saved_path):
 def test_what_cannot_be_saved_leaves_no_file(path):
     with pytest.raises(NotFittedError):
         save(SVC(), path)
-    with pytest.raises(InputError, match=r"but this is sklearn\.svm"):
-        save(svm.SVC().fit(X, Y), path)
+    with pytest.raises(InputError, match=r"but this is sklearn\.dummy"):
+        save(DummyClassifier().fit(X, Y), path)
     with pytest.raises(InputError, match="callable kernel"):
         save(SVC().fit(X, Y).set_params(kernel=np.dot), path)
     assert not path.exists()

@@ -81,6 +81,9 @@ class KernelEstimator(Estimator):
     def _rows(self, X: Any) -> Matrix:
         if not hasattr(self, "model_"):
             check_is_fitted(self)
+        if self.model_.first_index is not None:
+            # A model from a LIBSVM file takes rows of any width.
+            return checked_rows(copy.copy(self), X, reset=True)
         return self._call_kernel(X) if callable(self.kernel) else checked_rows(self, X, reset=False)
 
     def _values(self, X: Any) -> Array:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 import widemargin
 from widemargin.core.arrays import Matrix
 from widemargin.core.errors import InputError, quoted
+from widemargin.estimators.conversion import from_sklearn, sklearn_name
 from widemargin.files.model_file import SavedModel, read_model, write_model
 from widemargin.files.text import listed
 from widemargin.model.preparation import Preparation, TableColumns
@@ -78,10 +79,11 @@ def save(model: Any, path: str | Path) -> None:
 
 
 def to_saved(estimator: Any, preparation: Preparation | None = None) -> SavedModel:
+    estimator = from_sklearn(estimator) if sklearn_name(estimator) else estimator
     kind = type(estimator)
     if kind.__name__ not in ESTIMATORS or kind is not getattr(widemargin, kind.__name__):
         raise InputError(
-            f"save takes widemargin's {', '.join(ESTIMATORS)}, "
+            f"save takes widemargin's or sklearn.svm's {', '.join(ESTIMATORS)}, "
             f"but this is {kind.__module__}.{kind.__name__}."
         )
     check_is_fitted(estimator)

@@ -14,6 +14,8 @@ from widemargin.core.formulation import Formulation, FormulationName
 from widemargin.core.kernel import Kernel, KernelName
 from widemargin.core.linear_form import LinearForm, Loss
 from widemargin.files.container import read_container, write_container
+from widemargin.files.libsvm.conversion import from_libsvm, libsvm_estimator
+from widemargin.files.libsvm.models import is_libsvm_model, read_libsvm_model
 from widemargin.model.kernel_model import KernelModel
 from widemargin.model.linear_model import LinearModel
 from widemargin.model.preparation import Column, IndexedColumns, Preparation, Scaling, TableColumns
@@ -50,6 +52,11 @@ def write_model(path: str | Path, saved: SavedModel) -> None:
 
 
 def read_model(path: str | Path) -> SavedModel:
+    if is_libsvm_model(path):
+        model = from_libsvm(read_libsvm_model(path), str(path))
+        n_columns = model.vectors.shape[1]
+        n_rows = n_columns if model.kernel.name == "precomputed" else len(model.support)
+        return SavedModel(*libsvm_estimator(model), n_rows, n_columns, None, model)
     saved = read_container(path, _RECORDS)
     # Anyone can compute a checksum, and compiled code trusts the shapes that it is given.
     try:
@@ -108,6 +115,9 @@ def _kernel_checks(saved: SavedModel, model: KernelModel, k: int) -> Iterator[tu
         yield "weights", _are_floats(model.weights, (functions, d), may_be_sparse=True)
     if model.calibration is not None:
         yield "calibration", _are_floats(model.calibration, (functions, 2))
+    if model.precedence is not None:
+        yield "precedence", _are_places(model.precedence, k) and len(model.precedence) == k
+    yield "first index", model.first_index in (None, 0, 1)
 
 
 def _fits(preparation: Preparation, n_columns: int, n_classes: int) -> bool:

@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from widemargin.core.arrays import Array, Matrix
+from widemargin.model.sparse_columns import select_columns
 
 Kind = Literal["number", "date", "category"]
 
@@ -126,14 +127,7 @@ class IndexedColumns:
 
     def select(self, X: Matrix) -> Matrix:
         """The model's columns of a CSR matrix in which feature i is column i."""
-        from scipy import sparse
-
-        # SciPy's own indexing would allocate an array as long as the largest index.
-        places = np.searchsorted(self.features, X.indices)
-        known = self.features.take(places, mode="clip") == X.indices
-        row_starts = np.append(0, np.cumsum(known))[X.indptr]
-        shape = (X.shape[0], len(self.features))
-        return sparse.csr_matrix((X.data[known], places[known], row_starts), shape)
+        return select_columns(X, self.features)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """LIBSVM's model file: a header of `key value …` lines, then `SV` and a line for each vector."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -16,7 +17,7 @@ from widemargin.core.kernel import Kernel, KernelName
 from widemargin.files.libsvm.fields import MAX_INDEX
 from widemargin.files.libsvm.rows import MAX_MAGNITUDE, numbers_in, parse_libsvm
 from widemargin.files.libsvm.writing import exact, exactly, lines_of
-from widemargin.files.text import read_text
+from widemargin.files.text import read_chunks, read_text
 
 # LIBSVM keeps a label in a C int.
 MAX_LABEL = 2**31 - 1
@@ -85,11 +86,20 @@ def model_text(model: LibsvmModel) -> Iterator[bytes]:
     yield from lines_of(list(map(b" ".join, coef)), model.vectors, exactly)
 
 
-def is_model_text(start: bytes) -> bool:
-    return start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"svm_type")
+def is_libsvm_model(path: str | Path) -> bool:
+    """A pipe is not looked into, as it could not be read again."""
+    if not Path(path).is_file():
+        return False
+    start = next(read_chunks(path, whole=False), b"")[:100].replace(b"\0", b"")
+    return re.match(rb"\W*(svm|solver)_type", start) is not None
 
 
 def read_libsvm_model(path: str | Path) -> LibsvmModel:
+    if Path(path).is_file() and not is_libsvm_model(path):
+        raise InputError(
+            f"{path} is not a LIBSVM model: it does not start with svm_type. "
+            "For a model from widemargin fit, use widemargin predict or widemargin export."
+        )
     return parse_model(read_text(path), str(path))
 
 

@@ -13,11 +13,11 @@ from scipy import sparse
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError, quoted
 from widemargin.files.libsvm.fields import Entries, cut_entries
-from widemargin.files.text import read_text
+from widemargin.files.text import read_blocks, read_chunks, source_name, text_blocks
 from widemargin.model.sparse_columns import with_width
 
-# NumPy reads this much in about half the time that Numba takes to load.
-_LOAD_FROM_BYTES = 6e6
+# NumPy reads this much in about a third of the time that Numba takes to load.
+_LOAD_FROM_BYTES = 4e6
 # Even with Numba loaded, fetching the scanner takes as long as NumPy does for this much.
 _SCAN_FROM_BYTES = 2e5
 # Sums of squares of larger numbers overflow.
@@ -93,11 +93,12 @@ def looks_like_libsvm(text: str) -> bool | None:
 
 
 def read_libsvm(path: str | Path, encoding: str | None = None) -> LibsvmRows:
-    return joined(stream_libsvm(path, encoding))
+    name, chunks = source_name(path), read_chunks(path, whole=True)
+    return joined(parse_blocks(text_blocks(chunks, name, encoding), name))
 
 
 def stream_libsvm(path: str | Path, encoding: str | None = None) -> Iterator[LibsvmRows]:
-    return parse_blocks([read_text(path, encoding).encode()], str(path))
+    return parse_blocks(read_blocks(path, encoding), source_name(path))
 
 
 def parse_libsvm(content: bytes | str, source: str, first_line: int = 1) -> LibsvmRows:

@@ -21,8 +21,17 @@ _STAND_INS = {"+": "Ж", "−": "Ш", "±": "Ю"}
 
 def write_html(blocks: Iterable[doc.Block], whole_page: bool = True) -> str:
     """A whole page, or a fragment for a notebook."""
-    template = _environment().get_template("page.html" if whole_page else "explanation.html")
-    return template.render(blocks=list(blocks))
+    return render("explanation_page.html" if whole_page else "explanation.html", blocks=[*blocks])
+
+
+def render(template: str, **values: object) -> str:
+    """Fill one of the templates. Every value is escaped."""
+    return _environment().get_template(template).render(values)
+
+
+def svg_address(drawing: bytes) -> str:
+    """An address that holds its own data. A browser runs nothing in an SVG that is an image."""
+    return "data:image/svg+xml;base64," + base64.b64encode(drawing).decode()
 
 
 @cache
@@ -89,7 +98,6 @@ def _pieces(formula: str) -> list[str]:
 def _image(figure: doc.Figure) -> str | None:
     """The figure as an address that holds its own data, or None if it cannot be drawn."""
     try:
-        drawing = figure_bytes(figure.subject, "svg", figure.view)
+        return svg_address(figure_bytes(figure.subject, "svg", figure.view))
     except InputError:
         return None
-    return "data:image/svg+xml;base64," + base64.b64encode(drawing).decode()

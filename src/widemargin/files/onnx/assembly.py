@@ -10,7 +10,7 @@ from widemargin import __version__
 from widemargin.files.model_file import SavedModel
 from widemargin.files.onnx.functions import decision_values, entries_per_row
 from widemargin.files.onnx.graph import WHOLE, Graph, Port, Value
-from widemargin.files.onnx.inputs import input_ports, prepared
+from widemargin.files.onnx.inputs import inputs_of, prepared
 from widemargin.files.onnx.outputs import answers, class_labels
 
 # Entries in a block's largest tensor: 8 MB. Without blocks it would be rows × support vectors.
@@ -23,13 +23,14 @@ _MOST_ENTRIES = 2**24
 
 def build(saved: SavedModel) -> tuple[onnx.ModelProto, list[Port], list[Port]]:
     """The ONNX model, its inputs and its outputs."""
-    ports = input_ports(saved)
-    graph = Graph(ports)
+    inputs = inputs_of(saved)
+    ports, graph = inputs.ports, Graph(inputs.ports)
 
-    def answer(inputs: list[Value]) -> dict[Port, Value]:
-        return answers(saved, decision_values(saved.model, _finite(prepared(saved, inputs))))
+    def answer(block: list[Value]) -> dict[Port, Value]:
+        x = _finite(prepared(saved, inputs.encode(block)))
+        return answers(saved, decision_values(saved.model, x))
 
-    entries = entries_per_row(saved.model)
+    entries = max(entries_per_row(saved.model), *ports[0].shape, 1)
     most_rows = max(_BLOCK_ENTRIES // entries, min(_FAST_ROWS, _MOST_ENTRIES // entries), 1)
     outputs = _in_blocks([Value(graph, port.name) for port in ports], most_rows, answer)
     built = graph.finish(ports, outputs)
@@ -37,6 +38,8 @@ def build(saved: SavedModel) -> tuple[onnx.ModelProto, list[Port], list[Port]]:
     built.doc_string = f"A support vector machine ({saved.estimator}), exported by widemargin."
     if (labels := class_labels(saved)) is not None:
         built.metadata_props.add(key="classes", value=json.dumps(labels.tolist()))
+    if inputs.matrix_columns:
+        built.metadata_props.add(key="columns", value=json.dumps(inputs.matrix_columns))
     return built, ports, list(outputs)
 
 

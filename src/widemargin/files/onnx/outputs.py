@@ -18,7 +18,8 @@ def class_labels(saved: SavedModel) -> Array | None:
         return None
     plain = np.array(classes.tolist())
     kind = {"b": np.bool_, "i": np.int64, "f": np.float64}.get(plain.dtype.kind)
-    return plain.astype(kind) if kind else np.array(list(map(str, classes.tolist())), object)
+    spelt = saved.preparation and saved.preparation.labels
+    return plain.astype(kind) if kind else np.array(spelt or [*map(str, classes.tolist())], object)
 
 
 def answers(saved: SavedModel, values: Value) -> dict[Port, Value]:

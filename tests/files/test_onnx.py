@@ -12,17 +12,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 from onnx.reference import ReferenceEvaluator
 from scipy import sparse
 
-from widemargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
+from widemargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, load
 from widemargin.core.errors import InputError
 from widemargin.estimators.storage import to_saved
 from widemargin.files.onnx import assembly, graph
 from widemargin.files.onnx_file import write_onnx
+from widemargin.model.preparation import Column, IndexedColumns, Preparation, Scaling, TableColumns
 
 
 @pytest.fixture
 def export(tmp_path):
-    def run(estimator):
-        write_onnx(tmp_path / "m.onnx", to_saved(estimator))
+    def run(estimator, preparation=None):
+        write_onnx(tmp_path / "m.onnx", to_saved(estimator, preparation))
         onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
@@ -140,6 +141,79 @@ def test_sparse_vectors_stay_sparse(export, tmp_path, model):
     model.fit(X[:120], np.arange(120) % 3)
     assert_same(export(model), model, X)
     assert (tmp_path / "m.onnx").stat().st_size < 150_000
+
+
+LIBSVM_MODEL = """svm_type c_svc
+kernel_type {kernel}
+gamma 0.5
+nr_class 3
+total_sv 3
+rho 0 0 0
+label 7 2 5
+probA -1 -2 -3
+probB 0.1 2 -3
+nr_sv 1 1 1
+SV
+1 1 1:1
+-1 1 3:1
+-1 -1 6:1
+"""
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_libsvm_model_keeps_its_rules_and_takes_any_width(export, tmp_path, kernel):
+    (tmp_path / "model").write_text(LIBSVM_MODEL.format(kernel=kernel))
+    model = load(tmp_path / "model")
+    session, rng = export(model), np.random.default_rng(0)
+    for width in (2, 6, 9):
+        # Small whole numbers put many rows exactly on a linear model's boundaries.
+        X = rng.integers(2, size=(50, width)) if kernel == "linear" else rng.random((50, width))
+        assert_same(session, model, X)
+
+
+def scaled(columns, width):
+    return Preparation(columns, Scaling(np.arange(width) / 10, 1 / (1 + np.arange(width))))
+
+
+@pytest.mark.parametrize("has_header", [True, False])
+def test_a_table_is_prepared_inside_the_graph(export, has_header):
+    used = [
+        Column("v0", 0, "category", categories=["", "Red", "a", "blå"]),
+        Column("prediction", 1, fill=2.5),
+        Column("X", 3, "category", categories=["no", "yes"]),
+        Column("day", 4, "date", fill=-1.0),
+    ]
+    names = ["v0", "prediction", "id", "X", "day"]
+    preparation = scaled(TableColumns(names, has_header, used, None, missing=["-"]), 8)
+    model = SVC().fit(*blobs(2, d=8)[:2])
+    session = export(model, preparation)
+    numbers = np.array([[1, np.nan, 3, 4, 5], [np.nan, 1, 0, 2, 1]])
+    colours, answers = ["RED", "blå", "NA", "A", "-"], ["yes", "no", "", "Yes", "maybe"]
+    feed = {"v0": colours, "prediction_": numbers[0], "X": answers, "day": numbers[1]}
+    if not has_header:
+        feed = {"X": numbers.T, "v0": colours, "X_": answers}
+        assert session.get_modelmeta().custom_metadata_map["columns"] == '["prediction", "day"]'
+    assert [each.name for each in session.get_inputs()] == list(feed)
+    encoded = [
+        [0, 1, 0, 0, 1.0, 0, 1, -1],
+        [0, 0, 0, 1, 2.5, 1, 0, 1],
+        [1, 0, 0, 0, 3.0, 0, 0, 0],
+        [0, 0, 0, 0, 4.0, 0, 1, 2],
+        [1, 0, 0, 0, 5.0, 0, 0, 1],
+    ]
+    expected = model.decision_function(preparation.scaling.apply(np.array(encoded)))
+    assert_allclose(session.run(["decision"], feed)[0], expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("features", "width", "places"),
+    [([2, 3, 5, 9], 9, [1, 2, 4, 8]), ([0, 1, 2, 4], 5, [0, 1, 2, 4]), ([1, 2, 3, 2**30], 4, ...)],
+)
+def test_libsvm_features_keep_their_places(export, features, width, places):
+    preparation, model = scaled(IndexedColumns(np.array(features)), 4), SVR().fit(*blobs(2)[:2])
+    X = np.random.default_rng(0).normal(size=(9, width))
+    expected = model.predict(preparation.scaling.apply(X[:, places]))
+    assert_allclose(outputs(export(model, preparation), X)["prediction"], expected, atol=1e-12)
 
 
 def test_no_support_vectors(export):

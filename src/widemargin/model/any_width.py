@@ -35,7 +35,7 @@ def narrowed(model: KernelModel, X: Matrix) -> tuple[KernelModel, Matrix]:
     if model.first_index is None:
         return model, X
     if model not in _narrow:
-        _narrow[model] = _narrow_model(model)
+        _narrow[model] = narrow_model(model)
     columns, narrow = _narrow[model]
     if model.kernel.name != "precomputed":
         return narrow, _with_rest(X, columns)
@@ -47,7 +47,7 @@ def narrowed(model: KernelModel, X: Matrix) -> tuple[KernelModel, Matrix]:
     return narrow, dense(_with_rest(X, columns))
 
 
-def _narrow_model(model: KernelModel) -> tuple[Array, KernelModel]:
+def narrow_model(model: KernelModel) -> tuple[Array, KernelModel]:
     model = replace(model, first_index=None)
     if model.kernel.name == "precomputed":
         columns, support = np.unique(model.support, return_inverse=True)

@@ -2,16 +2,18 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import onnx
 
-from widemargin import __version__
 from widemargin.files.model_file import SavedModel
 from widemargin.files.onnx.functions import decision_values, entries_per_row
 from widemargin.files.onnx.graph import WHOLE, Graph, Port, Value
-from widemargin.files.onnx.inputs import inputs_of, prepared
+from widemargin.files.onnx.inputs import any_width, inputs_of, prepared
 from widemargin.files.onnx.outputs import answers, class_labels
+from widemargin.model.any_width import narrow_model
+from widemargin.model.kernel_model import KernelModel
 
 # Entries in a block's largest tensor: 8 MB. Without blocks it would be rows × support vectors.
 _BLOCK_ENTRIES = 2**20
@@ -23,18 +25,23 @@ _MOST_ENTRIES = 2**24
 
 def build(saved: SavedModel) -> tuple[onnx.ModelProto, list[Port], list[Port]]:
     """The ONNX model, its inputs and its outputs."""
-    inputs = inputs_of(saved)
+    if isinstance(saved.model, KernelModel) and saved.model.first_index is not None:
+        columns, narrow = narrow_model(saved.model)
+        inputs = any_width(columns, saved.model.first_index)
+        saved = replace(saved, model=narrow)
+    else:
+        inputs = inputs_of(saved)
     ports, graph = inputs.ports, Graph(inputs.ports)
 
     def answer(block: list[Value]) -> dict[Port, Value]:
         x = _finite(prepared(saved, inputs.encode(block)))
         return answers(saved, decision_values(saved.model, x))
 
-    entries = max(entries_per_row(saved.model), *ports[0].shape, 1)
+    entries = max(entries_per_row(saved.model), inputs.width)
     most_rows = max(_BLOCK_ENTRIES // entries, min(_FAST_ROWS, _MOST_ENTRIES // entries), 1)
     outputs = _in_blocks([Value(graph, port.name) for port in ports], most_rows, answer)
     built = graph.finish(ports, outputs)
-    built.producer_name, built.producer_version = "widemargin", __version__
+    built.producer_name = "widemargin"
     built.doc_string = f"A support vector machine ({saved.estimator}), exported by widemargin."
     if (labels := class_labels(saved)) is not None:
         built.metadata_props.add(key="classes", value=json.dumps(labels.tolist()))

@@ -13,6 +13,7 @@ from widemargin.core.errors import InputError
 
 FLOAT, WHOLE = TensorProto.DOUBLE, TensorProto.INT64
 TEXT, BOOL = TensorProto.STRING, TensorProto.BOOL
+_TYPE_NAMES: dict[int, str] = {FLOAT: "float64", WHOLE: "int64", TEXT: "string", BOOL: "bool"}
 # Runtimes lag the newest opset by years. The second domain is only for looking up categories.
 _OPSETS, _IR_VERSION = {"": 17, "ai.onnx.ml": 2}, 8
 # A protocol buffer holds 2 GiB, and the operators need a little of that.
@@ -21,17 +22,19 @@ MAX_BYTES = 2_000_000_000
 
 @dataclass(frozen=True)
 class Port:
-    """An input or output. Its first axis runs over rows, and `shape` is the rest."""
+    """An input or output. Its first axis runs over rows, and `shape` is the rest.
+
+    An axis of any length has a name in place of a number.
+    """
 
     name: str
     kind: int
-    shape: tuple[int, ...]
+    shape: tuple[int | str, ...]
     meaning: str
 
     def describe(self) -> str:
-        kind = {FLOAT: "float64", WHOLE: "int64", TEXT: "string", BOOL: "bool"}
         shape = ", ".join(map(str, ["rows", *self.shape]))
-        return f"{kind[self.kind]} [{shape}], {self.meaning}"
+        return f"{_TYPE_NAMES[self.kind]} [{shape}], {self.meaning}"
 
     def declare(self) -> onnx.ValueInfoProto:
         shape: list[str | int] = ["rows", *self.shape]

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from widemargin.core.arrays import Array
 from widemargin.files.model_file import SavedModel
 from widemargin.files.onnx.graph import FLOAT, TEXT, Port, Value
 from widemargin.files.onnx.outputs import NAMES
@@ -25,6 +26,8 @@ class Inputs:
     encode: Callable[[list[Value]], Value]
     # The name of each column of the input X, where it has one and they are known.
     matrix_columns: list[str] | None = None
+    # About how many columns X has, where that may be more than the model has.
+    width: int = 1
 
 
 def inputs_of(saved: SavedModel) -> Inputs:
@@ -56,7 +59,21 @@ def _indexed(columns: IndexedColumns) -> Inputs:
         port = Port("X", FLOAT, (len(features),), meaning)
         return Inputs([port], _transposed, columns.feature_names)
     port = Port("X", FLOAT, (last - first + 1,), f"features {first} to {last}")
-    return Inputs([port], lambda inputs: _transposed(inputs)[features - first])
+    return Inputs([port], lambda inputs: _transposed(inputs)[features - first], width=last + 1)
+
+
+def any_width(columns: Array, first_index: int) -> Inputs:
+    """For a model from a LIBSVM file: the columns that it uses, and the length of the rest."""
+
+    def encode(inputs: list[Value]) -> Value:
+        # A column that X is too narrow to have is read from an extra one of zeros.
+        places = inputs[0].length(1).op("Min", columns.astype(np.int64))
+        x = _transposed(inputs).op("Pad", [0, 0, 1, 0])
+        rest = x.op("ScatterND", places.new_axis(1), x[places] * 0.0)
+        return x.graph.join([x[places], (rest * rest).sum(0).op("Sqrt").new_axis(0)])
+
+    port = Port("X", FLOAT, ("features",), f"any number of features, from feature {first_index}")
+    return Inputs([port], encode, width=int(columns.max(initial=0)) + 1)
 
 
 def _table(table: TableColumns) -> Inputs:

@@ -5,8 +5,9 @@ import numpy as np
 from widemargin.core.arrays import Array
 from widemargin.files.model_file import SavedModel
 from widemargin.files.onnx.graph import BOOL, FLOAT, TEXT, WHOLE, Port, Value
-from widemargin.files.onnx.votes import class_probabilities, class_scores, votes
+from widemargin.files.onnx.votes import class_probabilities, class_scores, is_positive, votes
 from widemargin.model.kernel_model import KernelModel
+from widemargin.model.linear_model import LinearModel
 
 NAMES = ("prediction", "decision", "probabilities")
 
@@ -27,40 +28,48 @@ def answers(saved: SavedModel, values: Value) -> dict[Port, Value]:
     model, labels = saved.model, class_labels(saved)
     if model.formulation.regresses:
         return {Port("prediction", FLOAT, (), "in the target's own units"): values[0]}
+    k = 2 if labels is None else len(labels)
+    outputs, chances = _decision(saved, values, k), None
+    if isinstance(model, KernelModel) and model.calibration is not None and labels is not None:
+        chances = class_probabilities(values, model.calibration, k)
+        port = Port("probabilities", FLOAT, (k,), "one for each class, in order")
+        outputs[port] = chances.op("Transpose")
+    meaning = "the class"
     if labels is None:
-        inlier = (values[0] >= 0.0).cast(WHOLE)
-        return {
-            Port("prediction", WHOLE, (), "1 for an inlier and -1 for an outlier"): inlier * 2 - 1,
-            Port("decision", FLOAT, (), "negative for an outlier"): values[0],
-        }
-    winner, outputs = _decide(saved, values, len(labels))
-    if isinstance(model, KernelModel) and model.calibration is not None:
-        chances = class_probabilities(values, model.calibration, len(labels))
-        port = Port("probabilities", FLOAT, (len(labels),), "one for each class, in order")
-        winner, outputs[port] = _first_greatest(chances), chances.op("Transpose")
+        labels, meaning = np.array([-1, 1], np.int64), "1 for an inlier and -1 for an outlier"
     kind = {"b": BOOL, "i": WHOLE, "f": FLOAT, "O": TEXT}[labels.dtype.kind]
-    return {
-        Port("prediction", kind, (), "the class"): values.graph.value(labels)[winner],
-        **outputs,
-    }
+    prediction = values.graph.value(labels)[_winner(saved, values, chances, k)]
+    return {Port("prediction", kind, (), meaning): prediction, **outputs}
 
 
-def _decide(saved: SavedModel, values: Value, k: int) -> tuple[Value, dict[Port, Value]]:
-    """Each row's class number, and what the estimator's `decision_function` gives."""
-    in_pairs = isinstance(saved.model, KernelModel)
+def _winner(saved: SavedModel, values: Value, chances: Value | None, k: int) -> Value:
+    """Each row's place among the classes."""
+    model = saved.model
+    if isinstance(model, LinearModel):
+        return (values[0] > 0.0).cast(WHOLE) if k == 2 else _first_greatest(values)
+    if chances is not None and model.precedence is None:
+        return _first_greatest(chances)
     if k == 2:
-        port = Port("decision", FLOAT, (), "positive for the second class")
-        return (values[0] >= 0.0 if in_pairs else values[0] > 0.0).cast(WHOLE), {port: values[0]}
-    port = Port("decision", FLOAT, (k,), "a score for each class, in order")
-    if not in_pairs:
-        return _first_greatest(values), {port: values.op("Transpose")}
-    wins = votes(values, k)
-    decision = scores = class_scores(values, wins, k)
+        return is_positive(values, 1, model.precedence)[0].cast(WHOLE)
+    if saved.parameters.get("break_ties", True):
+        return _first_greatest(class_scores(values, k))
+    order = np.arange(k) if model.precedence is None else model.precedence
+    return _first_greatest(votes(values, k, model.precedence) - order[:, None] / k)
+
+
+def _decision(saved: SavedModel, values: Value, k: int) -> dict[Port, Value]:
+    """What the estimator's `decision_function` gives."""
+    if k == 2:
+        side = "an inlier" if saved.model.classes is None else "the second class"
+        return {Port("decision", FLOAT, (), f"positive for {side}"): values[0]}
     if saved.parameters.get("decision_function_shape") == "ovo":
         meaning = "one for each pair of classes, positive for its first"
-        port, decision = Port("decision", FLOAT, (k * (k - 1) // 2,), meaning), values.op("Neg")
-    winner = _first_greatest(scores if saved.parameters.get("break_ties", True) else wins)
-    return winner, {port: decision.op("Transpose")}
+        port = Port("decision", FLOAT, (k * (k - 1) // 2,), meaning)
+        return {port: values.op("Neg").op("Transpose")}
+    scores = values if isinstance(saved.model, LinearModel) else class_scores(values, k)
+    return {
+        Port("decision", FLOAT, (k,), "a score for each class, in order"): scores.op("Transpose")
+    }
 
 
 def _first_greatest(scores: Value) -> Value:

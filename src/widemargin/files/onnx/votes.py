@@ -4,20 +4,25 @@ import numpy as np
 
 from widemargin.core.arrays import Array
 from widemargin.files.onnx.graph import FLOAT, Value
-from widemargin.model.pairs import class_pairs, pairs_of_class, sides_of_class
+from widemargin.model.pairs import class_pairs, pairs_of_class, positive, sides_of_class
 from widemargin.model.probability import LEAST
 
 
-def votes(values: Value, n_classes: int) -> Value:
-    """(n_classes, rows). Zero counts as positive."""
-    second_wins = (values >= 0.0).cast(FLOAT)
+def is_positive(values: Value, n_functions: int, precedence: Array | None) -> Value:
+    at_zero = positive(np.zeros(n_functions), precedence)[:, None]
+    return (values > 0.0).op("Or", (values >= 0.0).op("And", at_zero))
+
+
+def votes(values: Value, n_classes: int, precedence: Array | None = None) -> Value:
+    """(n_classes, rows)."""
+    second_wins = is_positive(values, len(class_pairs(n_classes)), precedence).cast(FLOAT)
     # A class is first in one pair for each later class, and wins those unless it loses them.
     return _signed_sums(second_wins, n_classes) + np.arange(n_classes - 1.0, -1, -1)[:, None]
 
 
-def class_scores(values: Value, wins: Value, n_classes: int) -> Value:
+def class_scores(values: Value, n_classes: int) -> Value:
     sums = _signed_sums(values, n_classes)
-    return wins + sums / (3.0 * (sums.op("Abs") + 1.0))
+    return votes(values, n_classes) + sums / (3.0 * (sums.op("Abs") + 1.0))
 
 
 def _signed_sums(values: Value, n_classes: int) -> Value:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from widemargin import __version__
 from widemargin.core.certificate import GAP_LIMIT
 from widemargin.model.scores import ClassScores
 from widemargin.present.figures.report import draw_confusion
@@ -28,7 +27,6 @@ def report_page(record: FitRecord) -> str:
     return render(
         "report.html",
         say=wording,
-        version=__version__,
         record=record,
         model=probe.model,
         tol_bounds_gap=not probe.in_pairs,

@@ -63,7 +63,8 @@ def _estimates(probe: Probe) -> Array:
     if isinstance(model, KernelModel) and model.weights is None:
         slopes = _kernel_slopes(probe, model) if len(model.support) else 0
     else:
-        slopes = np.asarray(abs(model.weights).sum(axis=0)).ravel()
+        weights: Matrix = model.weights
+        slopes = np.asarray(abs(weights).sum(axis=0)).ravel()
     return np.add.reduceat(slopes * moves, probe.bounds[:-1])
 
 

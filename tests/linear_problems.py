@@ -5,6 +5,7 @@ from problems import dense, targets
 from sklearn.base import is_classifier
 
 from widemargin import LinearSVC, LinearSVR
+from widemargin.solvers.linear import solve
 
 KINDS = {
     "squared": (LinearSVC, {}),
@@ -19,6 +20,11 @@ KINDS = {
 def make(kind, **options):
     estimator, own = KINDS[kind]
     return estimator(**(own | options))
+
+
+def never_pivot(monkeypatch):
+    """Give small problems to the methods that large ones get."""
+    monkeypatch.setattr(solve, "_solve_l2", lambda *given: solve._iterate(*given, False))
 
 
 def labels(kind, X, classes=3, **options):

@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
-from linear_problems import KINDS, labels, make, objective
+from linear_problems import KINDS, labels, make, never_pivot, objective
 from problems import FORMS, column, rows, values
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
@@ -13,6 +13,12 @@ from sklearn.exceptions import ConvergenceWarning
 from widemargin import SVR, LinearSVC, LinearSVR, solve_exact, verify
 
 CLASSIFIERS = ["squared", "hinge", "l1", "joint"]
+
+
+@pytest.fixture(params=["pivoting", "iterating"])
+def either_method(request, monkeypatch):
+    if request.param == "iterating":
+        never_pivot(monkeypatch)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -28,6 +34,7 @@ def test_years_and_timestamps_are_classified_at_the_defaults(form, kind, origin)
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.usefixtures("either_method")
 def test_the_hinge_agrees_with_the_exact_solver(seed):
     random = np.random.default_rng(seed)
     X = random.integers(-3, 4, (random.integers(2, 12), random.integers(1, 4)))
@@ -71,6 +78,7 @@ def test_a_tube_that_holds_every_row_gives_a_constant(kind, y, epsilon, middle):
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("width", [2, 200])
+@pytest.mark.usefixtures("either_method")
 def test_rows_of_zeros_converge(kind, form, intercept, width):
     X, y = form(np.zeros((7, width))), np.array([0, 0, 0, 0, 1, 1, 2])
     model = make(kind, fit_intercept=intercept).fit(X, y)
@@ -128,7 +136,14 @@ def awkward(seed, decades):
     return make(kind, C=sizes[2], **intercept), FORMS[random.integers(2)](X), y
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.fixture(params=range(120))
+def seed(request, monkeypatch):
+    """Half of each kind's problems go without pivoting."""
+    if request.param // len(KINDS) % 2:
+        never_pivot(monkeypatch)
+    return request.param
+
+
 def test_badly_scaled_problems_converge(seed):
     model, X, y = awkward(seed, 2.5)
     claimed, checked = model.fit(X, y).certificate_, verify(model, X, y)
@@ -138,7 +153,6 @@ def test_badly_scaled_problems_converge(seed):
     assert claimed.kkt_violation == pytest.approx(checked.kkt_violation, rel=1e-2, abs=1e-4)
 
 
-@pytest.mark.parametrize("seed", range(120))
 def test_at_the_limits_of_float64_a_fit_is_right_or_says_that_it_is_not(seed):
     model, X, y = awkward(seed, 6)
     with warnings.catch_warnings(record=True) as caught:

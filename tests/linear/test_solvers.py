@@ -4,7 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from linear_problems import KINDS, labels, make
+from linear_problems import KINDS, labels, make, never_pivot
 from problems import FORMS, dense, rows, targets, values
 from scipy import sparse
 from sklearn.base import clone
@@ -34,6 +34,9 @@ def test_products_match_numpy(form, dtype, density):
     np.testing.assert_allclose(np.tril(design.gram(chosen, weight)), np.tril(gram), atol=1e-10)
     np.testing.assert_allclose(design.diagonal(chosen, weight), gram.diagonal())
     np.testing.assert_allclose(design.lengths, np.square(X, dtype=float).sum(axis=1))
+    for some in chosen[:9], chosen[:2000]:
+        part = X[some].astype(float)
+        np.testing.assert_allclose(design.inner_products(some), part @ part.T, atol=1e-12)
     assert not design.total(chosen[:0], weight[:0]).any()
 
 
@@ -72,17 +75,26 @@ def wide(n=300, d=3000, seed=0):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("intercept", INTERCEPTS)
 def test_text_needs_only_coordinate_descent(monkeypatch, kind, intercept):
-    for name in ("Newton", "JointNewton"):
+    for name in ("Newton", "JointNewton", "pivot"):
         monkeypatch.delattr(solve, name)
     X = wide()
     y = labels(kind, X)
     assert verify(make(kind, **intercept).fit(X, y), X, y).converged
 
 
+@pytest.mark.parametrize("kind", ["squared", "hinge"])
+def test_descent_converges_on_a_w_too_long_for_the_cache(monkeypatch, kind):
+    monkeypatch.delattr(solve, "Newton")
+    X = sparse.random_array((3000, 140_000), density=4e-4, format="csr", rng=0) / 4
+    y = np.arange(3000) % 2
+    assert verify(make(kind).fit(X, y), X, y).converged
+
+
 @pytest.mark.parametrize("kind", L2_KINDS)
 @pytest.mark.parametrize("intercept", INTERCEPTS)
 @pytest.mark.parametrize("step", ["DirectStep", "ConjugateStep"])
 def test_newton_takes_over_when_coordinate_descent_is_slow(monkeypatch, kind, intercept, step):
+    never_pivot(monkeypatch)
     made, original = [], getattr(solve, step)
     monkeypatch.setattr(solve, step, lambda *given: made.append(1) or original(*given))
     X = wide(120, 200 if step == "DirectStep" else 3000)
@@ -90,6 +102,28 @@ def test_newton_takes_over_when_coordinate_descent_is_slow(monkeypatch, kind, in
     X = sparse.hstack([X, 300 * rows(120, 2)], "csr")
     assert verify(make(kind, **intercept).fit(X, y), X, y).converged
     assert made
+
+
+@pytest.mark.parametrize("kind", L2_KINDS)
+@pytest.mark.parametrize("intercept", INTERCEPTS)
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("width", [3, 40, 3000])
+def test_few_rows_need_only_pivoting(monkeypatch, kind, intercept, form, width):
+    # Repeated rows of whole numbers make for ties, and for a singular Hessian.
+    X = np.tile(rows(30, width).round(), (2, 1)) * np.resize([30, 1, 0.1], width)
+    y = labels(kind, X, 2, noise=3)
+    with monkeypatch.context() as patch:
+        patch.delattr(solve, "_iterate")
+        model = make(kind, tol=1e-7, **intercept).fit(form(X), y)
+    assert verify(model, X, y).converged
+
+
+@pytest.mark.parametrize("kind", L2_KINDS)
+def test_pivoting_takes_over_when_descent_on_wide_rows_is_slow(monkeypatch, kind):
+    monkeypatch.delattr(solve, "Newton")
+    X = sparse.hstack([wide(), 30 * rows(300, 20)], "csr")
+    y = labels(kind, X, 2)
+    assert verify(make(kind, C=10).fit(X, y), X, y).converged
 
 
 @pytest.mark.parametrize("kind", L2_KINDS)

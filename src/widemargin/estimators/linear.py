@@ -133,7 +133,7 @@ class LinearSVC(ClassifierMixin, LinearEstimator):
     coef_ : array of shape (1, n_columns) for two classes, or else (n_classes, n_columns)
     intercept_ : array of shape (1,) or (n_classes,), or 0.0 without `fit_intercept`
     n_iter_ : int
-        The most Newton steps and rounds of coordinate descent that any class took.
+        The most Newton steps, and rounds of the other methods, that any class took.
     classes_, n_features_in_, feature_names_in_
         As in scikit-learn.
     """

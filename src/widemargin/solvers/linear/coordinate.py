@@ -4,24 +4,31 @@ Each multiplier in turn moves to its best value, and w = Σ α y x follows it. A
 is one more column, so that b = `reach` · Σ α y. A free one is penalised for its distance from an
 anchor, which moves to b after every sweep; it comes to rest where Σ α y = 0.
 
-A round checks the gap on all the terms, and then sweeps over those that can still move.
+A term at a bound has a `clearance`: how far its slack must drift before it can move. Sweeps pass
+it by until the usual drift has used that up. A round of sweeps ends with a check on all the terms.
 """
 
 import math
 
 import numpy as np
 
-from widemargin.compute.jit import compiled
+from widemargin.compute.jit import compiled, inner
+from widemargin.compute.simd import prefetch
 from widemargin.core.arrays import Array
-from widemargin.solvers.linear.design import SLICE_ENTRIES, Rows, add, dot, fetch, fetch_weights
+from widemargin.solvers.linear.design import (
+    SLICE_ENTRIES,
+    Rows,
+    add_and_fetch,
+    dot,
+    fetch,
+    fetch_weights,
+)
 from widemargin.solvers.linear.problem import Budget, Evidence, Point, Problem, Terms, term_gap
 
 # A free intercept's reach, as a share of |x|². More would slow every multiplier down.
 _REACH = 0.02
 # A round aims to cut the gap by this factor, in the time of at most this many sweeps of all terms.
 _ROUND_GAIN, _ROUND_SWEEPS, _MOST_SWEEPS = 1e-5, 30, 1000
-# A term at a bound leaves the round when it is clear by this share of the worst violation.
-_CLEAR = 0.1
 # Newton's method takes over after a round that leaves more than this share of the gap.
 _SLOW = 0.25
 # How many rows ahead a sweep starts loading.
@@ -30,6 +37,8 @@ _AHEAD = 4
 _LEAST_RUNS, _LONGEST_RUN = 10_000, 64
 # A sweep leaves less gap than it met, by about the factor that it gained, but at most by this one.
 _BEST_RATE = 0.25
+# After a sweep that leaves this share of the gap, steps overshoot, which saves a fifth of them.
+_CRAWLING, _STRETCH = 0.45, 1.3
 
 
 @compiled
@@ -44,6 +53,15 @@ def shuffle(order: Array, seed: int) -> None:
             order[here], order[there] = order[there], order[here]
 
 
+@inner
+def _fetch_term(terms: Terms, alpha: Array, k: int) -> None:
+    prefetch(terms.row, k)
+    prefetch(terms.sign, k)
+    prefetch(terms.target, k)
+    prefetch(terms.cost, k)
+    prefetch(alpha, k)
+
+
 @compiled
 def _sweep(
     rows: Rows,
@@ -51,32 +69,38 @@ def _sweep(
     terms: Terms,
     squared: bool,
     reach: float,
-    clear: float,
+    stretch: float,
     order: Array,
     point: Point,
-    stays: Array,
-) -> tuple[float, float, float]:
-    """Returns the terms' gap and worst violation as they were met, and the change in Σ α y."""
+    clearance: Array,
+) -> tuple[float, float, int, float]:
+    """Returns the moved terms' gap, squared violations and number, and the change in Σ α y."""
     w, alpha = point
-    gap = worst = net = 0.0
+    gap = squares = net = 0.0
+    moved = 0
     for place in range(len(order)):
-        if place + _AHEAD < len(order):
+        if place + 3 * _AHEAD < len(order):
+            _fetch_term(terms, alpha, order[place + 3 * _AHEAD])
+            prefetch(rows.offsets, terms.row[order[place + 2 * _AHEAD]])
+            prefetch(lengths, terms.row[order[place + 2 * _AHEAD]])
             fetch(rows, terms.row[order[place + _AHEAD]])
-            fetch_weights(rows, terms.row[order[place + 1]], w)
-        k = order[place]
+        k, coming = order[place], terms.row[order[min(place + 2, len(order) - 1)]]
         row, sign, cost, old = terms.row[k], terms.sign[k], terms.cost[k], alpha[k]
         slack = terms.target[k] - sign * dot(rows, row, w)
         ridge, upper = (0.5 / cost, math.inf) if squared else (0.0, cost)
         ascent, bend = slack - ridge * old, lengths[row] + reach + ridge
-        new = min(max(old + ascent / max(bend, 1e-300), 0.0), upper)
-        stays[place] = new != old or abs(ascent) <= clear
+        new = min(max(old + stretch * ascent / max(bend, 1e-300), 0.0), upper)
+        clearance[k] = abs(ascent) - bend * abs(new - old)
         if new != old:
             gap += term_gap(slack, old, cost, squared)
-            worst = max(worst, abs(ascent))
+            squares, moved = squares + ascent * ascent, moved + 1
             alpha[k], change = new, (new - old) * sign
-            add(rows, row, change, w, change * reach)
+            add_and_fetch(rows, row, change, w, coming)
+            w[rows.width] += change * reach
             net += change
-    return gap, worst, net
+        else:
+            fetch_weights(rows, coming, w)
+    return gap, squares, moved, net
 
 
 def _best_multiple(problem: Problem, alpha: Array) -> Point:
@@ -100,15 +124,9 @@ def descend(problem: Problem, start: Point, aim: float, budget: Budget) -> Evide
     slack = problem.slack(w) if alpha.any() else terms.target - terms.sign * w[-1]
     evidence = problem.certify(descent.point, slack)
     while aim < evidence.gap < _SLOW * before and not budget.spent:
-        stuck = np.where(slack < 0, alpha == 0, (alpha == terms.cost) & (not problem.form.squared))
-        moving = ~stuck | (np.abs(slack) <= _CLEAR * evidence.violation)
         if descent.sweeps:
             before = evidence.gap
-        elif not alpha.any():
-            moving[:] = True
-        descent.run_round(
-            moving.nonzero()[0], max(_ROUND_GAIN * min(evidence.gap, 1), aim / 2), evidence
-        )
+        descent.run_round(slack, max(_ROUND_GAIN * min(evidence.gap, 1), aim / 2), evidence.primal)
         slack = problem.slack(w)
         evidence = problem.certify(descent.point, slack)
         budget.count(evidence.gap)
@@ -126,35 +144,42 @@ class _Descent:
         self.net = float(w[-1])
         w[-1] = start.w[-1] if self.free else self.reach * self.net
 
-    def run_round(self, order: Array, goal: float, last: Evidence) -> None:
-        """Sweep over these terms, less those that settle, until their relative gap is `goal`."""
-        worst, objective, before = last.violation, last.primal, 0.0
-        work = _ROUND_SWEEPS * len(self.point.alpha)
+    def run_round(self, slack: Array, goal: float, objective: float) -> None:
+        """Sweep until the relative gap seems to be `goal`."""
+        alpha, before, stretch = self.point.alpha, 0.0, 1.0
+        full = (alpha == self.problem.terms.cost) & (not self.problem.form.squared)
+        clearance = np.where(alpha == 0, -slack, slack * full) * alpha.any()
+        work = _ROUND_SWEEPS * len(alpha)
         for _ in range(_MOST_SWEEPS):
+            order = (clearance <= 0).nonzero()[0]
             work -= len(order)
-            order, met, worst = self._sweep(order, _CLEAR * worst)
+            met = self._sweep(order, stretch, clearance)
+            stretch = _STRETCH if _CRAWLING * before < met < before else 1.0
             gap, before = met * max(met / before if met < before else 1.0, _BEST_RATE), met
             if gap <= goal * objective:
                 objective = self._dual_objective()
             if gap <= goal * objective or work <= 0 or self.run.out_of_time:
                 break
 
-    def _sweep(self, order: Array, clear: float) -> tuple[Array, float, float]:
+    def _sweep(self, order: Array, stretch: float, clearance: Array) -> float:
+        """Returns the gap that it met."""
         design, self.sweeps = self.problem.design, self.sweeps + 1
         fixed = design.rows, design.lengths, self.problem.terms, self.problem.form.squared
         shuffle(order, self.sweeps)
-        stays, step = np.ones(len(order), np.bool_), 1 + SLICE_ENTRIES // design.entries
-        gap = worst = 0.0
+        step, sums = 1 + SLICE_ENTRIES // design.entries, np.zeros(4)
         for first in range(0, len(order), step):
             if first and self.run.out_of_time:
                 break
-            part = slice(first, first + step)
-            found = _sweep(*fixed, self.reach, clear, order[part], self.point, stays[part])
-            gap, worst, self.net = gap + found[0], max(worst, found[1]), self.net + found[2]
+            part = order[first : first + step]
+            sums += _sweep(*fixed, self.reach, stretch, part, self.point, clearance)
+        gap, squares, moved, net = sums.tolist()
+        # A violation is mostly how far the other terms moved a slack since its last visit.
+        clearance -= math.sqrt(squares / (moved or 1))
+        self.net += net
         if self.free:
             self.point.w[-1] += self.reach * self.net
             gap += 0.5 * self.reach * self.net * self.net
-        return order[stays], gap, worst
+        return gap
 
     def _dual_objective(self) -> float:
         (w, alpha), (_, _, target, cost) = self.point, self.problem.terms

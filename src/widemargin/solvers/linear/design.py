@@ -29,6 +29,8 @@ _PAIRS_BELOW = 0.2
 # Multiply-adds in one task of a Gram matrix: from a few milliseconds to a few tenths of a second.
 _LEAST_GRAM_WORK, _MOST_GRAM_WORK = 1e8, 4e9
 _SAMPLE_ROWS = 256
+# Up to this size, BLAS on a dense copy of sparse rows is done before SciPy's product has begun.
+_DENSE_COPY_ENTRIES = 2**17
 # A longer w is over 1 MB, which few cores can keep in their own cache.
 _CACHED_WIDTH = 2**17
 # Long dense rows that are mostly zeros are read faster from a sparse copy, which is the smaller.
@@ -94,6 +96,19 @@ def fetch_weights(rows: Rows, i: int, w: Array) -> None:
     if len(rows.offsets) and rows.width > _CACHED_WIDTH:
         for k in range(rows.offsets[i], rows.offsets[i + 1]):
             prefetch(w, np.int64(rows.columns[k]))
+
+
+@summing
+def add_and_fetch(rows: Rows, i: int, factor: float, w: Array, coming: int) -> None:
+    """`add` without b, woven with `fetch_weights` so that the sums hide the wait for memory."""
+    if not len(rows.offsets) or rows.width <= _CACHED_WIDTH:
+        add(rows, i, factor, w, 0.0)
+        return
+    first, last = span(rows, i)
+    x, start, end = rows.values[first:last], rows.offsets[coming], len(rows.columns) - 1
+    for k in range(len(x)):
+        w[column(rows, first, k)] += factor * x[k]
+        prefetch(w, np.int64(rows.columns[np.uint64(min(start + k, end))]))
 
 
 @compiled
@@ -206,6 +221,7 @@ class Design:
         self.rows = Rows(_fixed(parts[0]), _fixed(parts[1]), _fixed(parts[2]), self.width)
         # For each row, on average, with an allowance for the row itself.
         self.entries = len(self.rows.values) // self.n_rows + 8
+        self._inner_products = np.empty(0), np.empty((0, 0))
 
     def products(self, chosen: Array, w: Array) -> Array:
         """x·w + b for each chosen row."""
@@ -257,6 +273,25 @@ class Design:
         for more in parts:
             gram += more
         return gram
+
+    def inner_products(self, chosen: Array) -> Array:
+        """x·x′ for each pair of chosen rows. The last answer is kept, for the next class or C."""
+        rows, products = self._inner_products
+        if np.array_equal(rows, chosen):
+            return products
+        if len(chosen) * self.width <= _DENSE_COPY_ENTRIES:
+            block = self.block(chosen, np.ones(len(chosen)))[:, :-1]
+            products = block @ block.T
+        elif isinstance(self.X, np.ndarray):
+            products = np.zeros((len(chosen), len(chosen)))
+            for first in range(0, self.width, _LEAST_BLOCK_ROWS):
+                block = self.X[chosen, first : first + _LEAST_BLOCK_ROWS].astype(np.float64)
+                products += block @ block.T
+        else:
+            part = self.X[chosen].astype(np.float64)
+            products = (part @ part.T).toarray()
+        self._inner_products = chosen, products
+        return products
 
     def diagonal(self, chosen: Array, weight: Array) -> Array:
         """Of `gram`."""

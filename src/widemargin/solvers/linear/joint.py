@@ -66,23 +66,28 @@ def _sweep(
     order: Array,
     active: Array,
     point: Point,
+    classes: Array,
     scratch: Array,
 ) -> float:
     """Returns the rows' gap, as they were met."""
     (row, label, cost), (w, alpha), gap = terms, point, 0.0
-    slack, new = scratch[0], scratch[1]
     for k in order:
-        own, old, worst, net = dot(rows, row[k], w[label[k]]), alpha[k], 0.0, 0.0
-        for m in range(len(slack)):
-            slack[m] = -math.inf
-            if active[k, m]:
-                slack[m] = 1 + dot(rows, row[k], w[m]) - own
-                worst, gap = max(worst, slack[m]), gap - old[m] * slack[m]
+        # The row's own class comes first, and then the few that are active.
+        count, classes[0] = 1, label[k]
+        for m in range(len(w)):
+            classes[count] = m
+            count += active[k, m]
+        slack, old, new = scratch[0][:count], scratch[1][:count], scratch[2][:count]
+        own, worst, net = dot(rows, row[k], w[label[k]]), 0.0, 0.0
+        slack[0] = old[0] = 0.0
+        for i in range(1, count):
+            slack[i], old[i] = 1 + dot(rows, row[k], w[classes[i]]) - own, alpha[k, classes[i]]
+            worst, gap = max(worst, slack[i]), gap - old[i] * slack[i]
         gap += cost[k] * worst
-        project(old, slack, label[k], cost[k], 1 / bends[k], new)
-        for m in range(len(slack)):
-            active[k, m] &= (new[m] > 0) | (slack[m] >= worst - clear)
-            change, old[m] = new[m] - old[m], new[m]
+        project(old, slack, 0, cost[k], 1 / bends[k], new)
+        for i in range(1, count):
+            m, change = classes[i], new[i] - old[i]
+            active[k, m], alpha[k, m] = (new[i] > 0) | (slack[i] >= worst - clear), new[i]
             if change:
                 add(rows, row[k], -change, w[m], -change * reach)
                 net += change
@@ -144,7 +149,8 @@ def descend_jointly(
     problem: JointProblem, alpha: Array, aim: float, budget: Budget, patient: bool
 ) -> Evidence:
     design, terms = problem.design, (problem.row, problem.label, problem.cost)
-    point, scratch = Point(problem.weights(alpha), alpha.copy()), np.empty((2, problem.n_classes))
+    point = Point(problem.weights(alpha), alpha.copy())
+    scratch = np.empty(problem.n_classes + 1, np.int64), np.empty((3, problem.n_classes))
     # A row of zeros has no curvature, and any large step takes its multipliers to their bound.
     bends = design.lengths[problem.row] + problem.reach
     bends = np.where(bends > 0, bends, 1e-3 / problem.cost)
@@ -171,7 +177,7 @@ def descend_jointly(
             for first in range(0, len(order), step):
                 if not budget.run.out_of_time:
                     part = order[first : first + step]
-                    found += _sweep(*fixed, _CLEAR * violation, part, active, point, scratch)
+                    found += _sweep(*fixed, _CLEAR * violation, part, active, point, *scratch)
             work -= np.count_nonzero(active) + len(order)
             if found <= max(_ROUND_GAIN * gap, aim / 2) * primal or work <= 0:
                 break

@@ -31,6 +31,8 @@ PATIENCE, _USEFUL = 60, 0.05
 _MOST_STEPS = 5000
 # A smaller relative change in an objective may be only rounding.
 _ROUNDING = 1e-13
+# A multiplier is at its bound if it is within rounding of it, as `verify` also holds.
+_AT_BOUND = 1 - 1e-10
 
 
 class Terms(NamedTuple):
@@ -75,7 +77,8 @@ def may_be_rounding(primal: float, cost: Array, size: float, aim: float) -> bool
 
 
 def better(first: Evidence, second: Evidence, aim: float) -> Evidence:
-    return second if second.gap <= aim or second.primal <= first.primal else first
+    wins = second.gap <= aim or second.primal <= first.primal or math.isnan(first.primal)
+    return second if wins else first
 
 
 class Budget:
@@ -144,7 +147,7 @@ def _violation(slack: Array, alpha: Array, cost: Array, squared: bool) -> float:
     worst = 0.0
     for k in range(len(slack)):
         ascent = slack[k] - (0.5 * alpha[k] / cost[k] if squared else 0.0)
-        rises = squared | (alpha[k] < cost[k])
+        rises = squared | (alpha[k] < cost[k] * _AT_BOUND)
         worst = max(worst, max(ascent * rises, -ascent * (alpha[k] > 0)))
     return worst
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from widemargin.core.arrays import Array
+from widemargin.solvers.linear.active_set import pivot
 from widemargin.solvers.linear.coordinate import descend
 from widemargin.solvers.linear.joint import JointProblem, descend_jointly
 from widemargin.solvers.linear.joint_newton import JointNewton
@@ -23,6 +24,10 @@ from widemargin.solvers.linear.steps import FACTORISABLE, ConjugateStep, DirectS
 NARROW = 1000
 # Below this many, it is quick however few the rows.
 _TINY = 128
+# This many multiply-adds of pivoting take less time than the Python of any other method.
+_QUICK_PIVOTING = 3e6
+# Descent on dense rows takes about this many multiply-adds for each entry.
+_DESCENT_WORK = 200
 # A start comes from one term in this many, if that leaves enough for each column and in all.
 _THINNING, _TERMS_PER_COLUMN, _LEAST_TERMS = 8, 8, 1000
 # A sample's optimum is only near the whole's, so it is solved to this gap.
@@ -74,11 +79,27 @@ def _clear_of_margin(
 
 
 def _solve_l2(problem: Problem, start: Point | None, aim: float, budget: Budget) -> Evidence:
+    design, n_terms = problem.design, len(problem.terms.row)
+    basis = n_terms if problem.form.squared else min(n_terms, design.width + 1)
+    descent = _DESCENT_WORK * n_terms * design.width * isinstance(design.X, np.ndarray)
+    if n_terms > FACTORISABLE or n_terms**2 * basis > max(_QUICK_PIVOTING, descent):
+        return _iterate(problem, start, aim, budget, n_terms <= min(FACTORISABLE, design.width))
+    first = pivot(problem, start, aim, budget)
+    if first.gap <= aim or budget.spent:
+        return first
+    return better(first, _iterate(problem, start, aim, budget, False), aim)
+
+
+def _iterate(
+    problem: Problem, start: Point | None, aim: float, budget: Budget, may_pivot: bool
+) -> Evidence:
     width, n_terms = problem.design.width, len(problem.terms.row)
     if width <= _TINY or width <= min(NARROW, n_terms):
         begin = (start, _WARM * _spread(problem)) if start else _from_sample(problem, budget)
         return Newton(problem, *begin, DirectStep(problem), aim).solve(budget)
     first = descend(problem, start or _constant(problem), aim, budget)
+    if may_pivot and first.gap > aim and not budget.spent:
+        first = better(first, pivot(problem, None, aim, budget), aim)
     if first.gap <= aim or budget.spent:
         return first
     direct = width <= FACTORISABLE

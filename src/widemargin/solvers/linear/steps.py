@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from widemargin.compute.jit import compiled, summing
+from widemargin.compute.jit import compiled, inner, summing
 from widemargin.core.arrays import Array
 from widemargin.solvers.linear.problem import Problem
 from widemargin.solvers.progress import Run
@@ -25,22 +25,34 @@ _DIAGONAL_SHARE = 0.01
 
 
 @summing
-def _inner_product(a: Array, b: Array) -> float:
+def inner_product(a: Array, b: Array) -> float:
     total = 0.0
     for k in range(len(a)):
         total += a[k] * b[k]
     return total
 
 
-@compiled
-def _substitute(factor: Array, x: Array) -> None:
+@inner
+def forward(factor: Array, x: Array) -> None:
+    """Divide x by the lower triangle in the first corner of `factor`."""
     for i in range(len(x)):
-        x[i] = (x[i] - _inner_product(factor[i][:i], x)) / factor[i, i]
+        x[i] = (x[i] - inner_product(factor[i][:i], x)) / factor[i, i]
+
+
+@inner
+def backward(factor: Array, x: Array) -> None:
+    """As `forward`, by the triangle's transpose."""
     for i in range(len(x) - 1, -1, -1):
         line, value = factor[i], x[i] / factor[i, i]
         x[i] = value
         for k in range(i):
             x[k] -= value * line[k]
+
+
+@compiled
+def _substitute(factor: Array, x: Array) -> None:
+    forward(factor, x)
+    backward(factor, x)
 
 
 def solve_positive(matrix: Array, vector: Array) -> Array:

@@ -8,6 +8,7 @@ from cyclopts import App
 
 from widemargin import __version__
 from widemargin.cli.explain import explain
+from widemargin.cli.export import export
 from widemargin.cli.fit import fit
 from widemargin.cli.predict import predict
 from widemargin.cli.svm_predict import svm_predict
@@ -23,6 +24,7 @@ app = App(
 app.command(explain)
 app.command(fit)
 app.command(predict)
+app.command(export)
 for command, files in [
     (svm_train, "training_file [model_file]"),
     (svm_predict, "test_file model_file output_file"),

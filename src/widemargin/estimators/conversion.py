@@ -62,8 +62,9 @@ def from_sklearn(model: Any) -> Any:
 def _kernel_model(model: Any, ours: Any) -> KernelModel:
     if callable(model.kernel):
         raise InputError('A callable kernel cannot be converted. Fit with kernel="precomputed".')
-    coef, rho, counts = dense(model.dual_coef_).T, -model.intercept_, model.n_support_
+    coef, rho = dense(model.dual_coef_).T, -model.intercept_
     classes, sigmoids = getattr(model, "classes_", None), None
+    counts = np.array([len(model.support_)]) if classes is None else model.n_support_
     if classes is not None:
         if len(counts) != len(classes) or len(rho) != len(classes) * (len(classes) - 1) // 2:
             raise InputError(

@@ -60,14 +60,16 @@ def libsvm_estimator(model: KernelModel) -> tuple[str, dict[str, Any]]:
     return _ESTIMATORS[model.formulation.name], {"kernel": kernel.name, **parameters}
 
 
-def to_libsvm(model: KernelModel, labels: Array | None, features: Array) -> LibsvmModel:
-    """The classes stay in the model's order. `features` has an index for each of its columns.
+def to_libsvm(model: KernelModel, labels: Array | None, features: Array | int) -> LibsvmModel:
+    """The classes stay in the model's order.
 
-    For a precomputed kernel, those are the training rows' serial numbers.
+    `features` has the index of each of its columns, or of the first where they run on from that.
+    For a precomputed kernel, the indices are the training rows' serial numbers.
     """
     vectors, coef, counts = model.vectors, model.coef, model.support_counts
     if model.kernel.name == "precomputed":
-        vectors = sparse.csr_matrix(features[model.support, None].astype(np.float64))
+        serials = model.support + features if isinstance(features, int) else features[model.support]
+        vectors = sparse.csr_matrix(serials[:, None].astype(np.float64))
     else:
         if _cancels(model):
             vectors, coef, counts = _as_weights(model)
@@ -81,7 +83,9 @@ def to_libsvm(model: KernelModel, labels: Array | None, features: Array) -> Libs
     )
 
 
-def linear_to_libsvm(model: LinearModel, labels: Array | None, features: Array) -> LibsvmModel:
+def linear_to_libsvm(
+    model: LinearModel, labels: Array | None, features: Array | int
+) -> LibsvmModel:
     """Each w is a support vector, and a pair's function is the difference of its classes' own.
 
     The class with the greatest value then wins all its pairs. The classes are listed backwards,
@@ -97,8 +101,13 @@ def linear_to_libsvm(model: LinearModel, labels: Array | None, features: Array) 
     return LibsvmModel("c_svc", kernel, vectors, coef, rho, labels[::-1], counts)
 
 
-def _indexed(vectors: Matrix, features: Array) -> Matrix:
+def _indexed(vectors: Matrix, features: Array | int) -> Matrix:
     rows = sparse.csr_matrix(vectors)
+    if isinstance(features, int):
+        shape = rows.shape[0], rows.shape[1] + features
+        return sparse.csr_matrix(
+            (rows.data, rows.indices + features, rows.indptr), shape
+        ).sorted_indices()
     return spread_columns(rows, features).sorted_indices()
 
 

@@ -17,7 +17,7 @@ from widemargin.core.kernel import Kernel, KernelName
 from widemargin.files.libsvm.fields import MAX_INDEX
 from widemargin.files.libsvm.rows import MAX_MAGNITUDE, numbers_in, parse_libsvm
 from widemargin.files.libsvm.writing import exact, exactly, lines_of
-from widemargin.files.text import read_chunks, read_text
+from widemargin.files.text import counted, read_chunks, text_blocks
 
 # LIBSVM keeps a label in a C int.
 MAX_LABEL = 2**31 - 1
@@ -100,7 +100,14 @@ def read_libsvm_model(path: str | Path) -> LibsvmModel:
             f"{path} is not a LIBSVM model: it does not start with svm_type. "
             "For a model from widemargin fit, use widemargin predict or widemargin export."
         )
-    return parse_model(read_text(path), str(path))
+    chunks = list(read_chunks(path, whole=True))
+    model = parse_model(b"".join(text_blocks(chunks, str(path), None)).decode(), str(path))
+    if not chunks[-1].rstrip(b"\0 \t").endswith((b"\n", b"\r")):
+        raise InputError(
+            f"{path} seems to be cut short, as LIBSVM ends every line and its last has no end. "
+            "If it is whole, add a line ending."
+        )
+    return model
 
 
 def parse_model(text: str, source: str) -> LibsvmModel:
@@ -144,12 +151,10 @@ def _vectors(
 ) -> tuple[Array, Matrix]:
     parts = [line.split(None, width) for line in lines]
     filled = [place for place, fields in enumerate(parts) if fields]
-    # LIBSVM ends every line, so a last line with no end may have lost digits.
-    if len(filled) != n or (lines and lines[-1].strip()):
-        found = f"it has {len(filled):,}" if len(filled) != n else "the last has no line ending"
+    if len(filled) != n:
         raise InputError(
             f"{source} has been cut short or altered: it should have {n:,} support vectors, "
-            f"but {found}."
+            f"but it has {len(filled):,}."
         )
     if not n:
         return np.empty((0, width)), sparse.csr_matrix((0, 1))
@@ -159,8 +164,8 @@ def _vectors(
             p for p in filled if len(parts[p]) < width or numbers_in(parts[p][:width]) is None
         )
         raise InputError(
-            f"{source}, line {first_line + place}: expected {width} "
-            f"coefficient{'s' * (width > 1)}, but found {quoted(lines[place])}."
+            f"{source}, line {first_line + place}: expected {counted(width, 'coefficient')}, "
+            f"but found {quoted(lines[place])}."
         )
     features = ("0 " + "".join(fields[width:]) if fields else "" for fields in parts)
     rows = parse_libsvm("\n".join(features), source, first_line)

@@ -22,7 +22,7 @@ def exact(value: float) -> str:
 
 def spelt(values: Array, spell: Callable[[float], str]) -> Array:
     """As an array of bytes. Each distinct value is spelt once."""
-    distinct, places = np.unique(values, return_inverse=True)
+    distinct, places = np.unique(values + 0, return_inverse=True)
     return np.array(list(map(spell, distinct.tolist())), "S").take(places)
 
 

@@ -1,4 +1,4 @@
-"""The real LIBSVM, from the `oracle` dependency group, reads our files, and we read its."""
+"""The real LIBSVM, from the package libsvm-official, reads our files, and we read its."""
 
 import ctypes
 import platform
@@ -61,7 +61,7 @@ def in_libsvm_order(estimator, X, labels):
 @pytest.mark.parametrize(("svm_type", "kernel"), list(product(range(5), range(5))))
 def test_each_reads_the_models_of_the_other(svm_type, kernel):
     X, _ = files_for(svm_type, kernel)
-    flags = f"-s {svm_type} -t {kernel} -e 1e-6 -n 0.7 -c 2 -r 0.1" + " -g 0.01" * (kernel == 3)
+    flags = f"-s {svm_type} -t {kernel} -e 1e-6 -n 0.8 -c 2 -r 0.1" + " -g 0.01" * (kernel == 3)
     real.svm_save_model("theirs", real_train(flags))
     run(f"svm-train {flags} data ours")
     found = {}

@@ -38,9 +38,10 @@ def test_a_regressions_result_lines():
     X, y = problem(3)
     run("svm-train -s 3 data", data=as_text(X, y))
     printed, predictions = run("svm-predict data data.model out"), column("out")
+    correlation = np.corrcoef(predictions, y)[0, 1]
     assert printed.splitlines() == [
         f"Mean squared error = {np.mean((predictions - y) ** 2):g} (regression)",
-        f"Squared correlation coefficient = {np.corrcoef(predictions, y)[0, 1] ** 2:g} (regression)",
+        f"Squared correlation coefficient = {correlation**2:g} (regression)",
     ]
 
 

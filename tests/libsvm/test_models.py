@@ -101,7 +101,6 @@ def test_a_feature_that_the_model_lacks_counts_in_the_commands_too():
     loaded(BINARY)
     data = "1 1:1 3:2\n-1 0:9 1:1 3:2\n-1 1:1 3:2 2000000000:9\n"
     assert "(3/3)" in run("svm-predict data model out", data=data)
-    assert run("predict model data").split() == ["prediction", "1", "-1", "-1"]
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])

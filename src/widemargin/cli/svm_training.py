@@ -92,9 +92,7 @@ class Training:
         with showing_progress("Training"):
             model, trouble = fit_kernel_model(self.X, self.y, weight, settings)
         tell([f"WARNING: {trouble}"] if trouble else [])
-        if self.form.name == "one_class":
-            return like_libsvm.through_free_vectors(model, self.X)
-        return model
+        return like_libsvm.with_libsvm_intercept(model, self.X)
 
     def _held_out_predictions(self, n_folds: int) -> Array:
         classifies = self.form.classifies

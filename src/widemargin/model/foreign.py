@@ -12,11 +12,14 @@ from widemargin.core.formulation import Formulation
 from widemargin.core.kernel import Kernel
 from widemargin.model.kernel_model import KernelModel
 from widemargin.model.pairs import class_pairs, pairs_of_class
+from widemargin.model.plain import dense
 from widemargin.model.sparse_columns import select_columns, spread_columns, used_columns
 
 # Nothing is known of how near another program came to the optimum.
 NO_CERTIFICATE = Certificate(False, math.nan, math.nan)
 LIBSVM_TOL = 1e-3
+# Exact ties come from symmetry, in models with no more than about this many numbers.
+_TIES_UP_TO = 256
 
 
 def adopted(
@@ -107,3 +110,26 @@ def reordered(model: KernelModel, order: Array) -> KernelModel:
         squared_norms=taken(model.squared_norms, pairs),
         precedence=taken(model.precedence, order),
     )
+
+
+def may_tie(model: KernelModel) -> bool:
+    cells = len(model.support) * (model.coef.shape[1] + model.vectors.shape[1])
+    return model.precedence is not None and 0 < cells <= _TIES_UP_TO
+
+
+def literal_values(model: KernelModel, X: Matrix) -> Array:
+    """Decision values by LIBSVM's own steps, so that a tie by symmetry is exactly zero here too.
+
+    Centring, or a fused multiply-add, would leave a rounding error of either sign.
+    """
+    assert model.precedence is not None
+    if model.kernel.name == "rbf":
+        differences = dense(X)[:, None] - dense(model.vectors)
+        kernel = np.exp(-model.kernel.gamma * np.square(differences).sum(axis=2))
+    else:
+        kernel = model.plain(X)
+    order = model.precedence.repeat(model.support_counts).argsort(kind="stable")
+    terms, n_functions = kernel[:, order, None] * model.coef[order], len(model.intercept)
+    places = model.functions[order] + n_functions * np.arange(len(terms))[:, None, None]
+    sums = np.bincount(places.ravel(), terms.ravel(), len(terms) * n_functions)
+    return sums.reshape(-1, n_functions) + model.intercept

@@ -10,6 +10,7 @@ import numpy as np
 from widemargin.compute.budgets import thread_count
 from widemargin.core.arrays import Array, Matrix
 from widemargin.model.any_width import narrowed
+from widemargin.model.foreign import literal_values, may_tie
 from widemargin.model.kernel_model import KernelModel
 from widemargin.model.pairs import class_scores, pairs_of_class, positive, vote_winners, votes
 from widemargin.model.probability import class_probabilities
@@ -23,6 +24,8 @@ _COMPILED_FROM_ROWS, _COMPILED_FROM_VALUES = 8, 2e4
 _LOAD_FROM_VALUES = 3e7
 # Entries of input and output that the compiled product takes at a time.
 _CHUNK_ENTRIES = 2**22
+# This many rows' terms, with a model that may tie, stay in the processor's cache.
+_LITERAL_ROWS = 1024
 
 _expansions: "WeakKeyDictionary[KernelModel, dict[Any, Expansion]]" = WeakKeyDictionary()
 
@@ -81,6 +84,10 @@ def _winners(model: KernelModel, X: Matrix, break_ties: bool, n_jobs: int | None
             return class_scores(values, n_classes).argmax(axis=1)
         return vote_winners(values, n_classes, model.precedence)
 
+    if may_tie(model):
+        starts = range(0, X.shape[0], _LITERAL_ROWS)
+        parts = (X[first : first + _LITERAL_ROWS] for first in starts)
+        return np.concatenate([choose(literal_values(model, part)) for part in parts])
     if not _worth_compiling(model, X):
         return map_values(model, X, n_jobs, choose)
     threads, results = thread_count(n_jobs), []

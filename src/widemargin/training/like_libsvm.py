@@ -16,6 +16,8 @@ _BINS = 5
 _OUTLYING = 5
 # A coefficient this near to its bound is on it.
 ON_BOUND = 1 - 1e-10
+# Beside margins of 1, a smaller intercept is only rounding.
+_ROUNDING = 1e-14
 
 
 def label_order(y: Array) -> Array:
@@ -75,11 +77,15 @@ def class_order(model: KernelModel, labels: Array) -> Array:
     return model.classes.searchsorted(labels[np.isin(labels, model.classes)])
 
 
-def through_free_vectors(model: KernelModel, X: Matrix) -> KernelModel:
-    """A one-class boundary as LIBSVM sets it: through the rows that lie on it, not outside them."""
+def with_libsvm_intercept(model: KernelModel, X: Matrix) -> KernelModel:
+    if model.formulation.classifies:
+        # Symmetric classes have b = 0, and its rounding must not settle a tie between them.
+        is_zero = np.abs(model.intercept) < _ROUNDING
+        return replace(model, intercept=np.where(is_zero, 0.0, model.intercept))
     free = model.support[model.coef[:, 0] < ON_BOUND]
-    if not len(free):
+    if model.formulation.regresses or not len(free):
         return model
+    # A one-class boundary runs through the rows that lie on it, and not just outside them.
     offset = decision_values(replace(model, intercept=np.zeros(1)), X[free]).mean()
     return replace(model, intercept=np.array([-offset]))
 

@@ -14,7 +14,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from widemargin import SVC, load, save
-from widemargin.cli import main
 
 X, Y = load_wine(return_X_y=True)
 NAMES = np.array(["Barolo", "Grignolino", "Barbera"])
@@ -27,24 +26,6 @@ EXPECTED = (
     .predict(WEAK.iloc[:, :2])
     .tolist()
 )
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Runs a command in an empty folder, and gives its output and its notes or its error."""
-    monkeypatch.chdir(tmp_path)
-
-    def command(line, fails=False, **files):
-        for name, content in files.items():
-            text = content if isinstance(content, str) else content.to_csv(index=False)
-            Path(name).write_text(text, encoding="utf-8")
-        with pytest.raises(SystemExit) as ending:
-            main(line.split())
-        out, err = capsys.readouterr()
-        assert bool(ending.value.code) == fails, ending.value.code
-        return f"{err}{ending.value.code}" if fails else (out, err)
-
-    return command
 
 
 def predictions(result):
@@ -95,8 +76,8 @@ def test_without_a_header_columns_go_by_position(run):
 
 
 def test_row_numbers_and_ignored_columns_are_left_out(run):
-    _, err = run("fit weak --ignore note", weak=WEAK.assign(note="a")[["note", *WEAK]].to_csv())
-    assert "only numbers the rows" in err
+    out, _ = run("fit weak --ignore note", weak=WEAK.assign(note="a")[["note", *WEAK]].to_csv())
+    assert "set aside as an identifier: 'column 1'" in out
     assert predictions(run("predict weak.wm new", new=WEAK)) == EXPECTED
 
 
@@ -159,14 +140,21 @@ def test_predict_takes_a_model_saved_from_python(run):
 @pytest.mark.parametrize(
     ("options", "content", "message"),
     [
-        ("", "x,town,y\n1,Rome,a\n2,Oslo,b\n", "do not hold numbers: 'town'.*--ignore"),
         ("", "x,y\n1,a\n2,b\n3x,a\n", "line 4, column 'x': '3x' is not a number"),
         ("", "x,y\n1,a\n1e400,b\n", "line 3, column 'x': a number is beyond"),
         ("", "0 1:1\n\n1 1:1e200\n", "line 3: a number is beyond"),
         ("", "x,x,y\n1,1,a\n2,2,b\n", "2 columns called 'x'"),
         ("", "y\na\nb\n", "no column to learn from"),
         ("", "0 1:0\n1 1:0\n", "no feature that is not zero"),
-        ("--target proline --ignore kind", WINE, "continuous measurement"),
+        ("--target proline --task classification", WINE, "too many to be classes"),
+        ("--task regression", WEAK, "line 2, column 'kind': 'Barolo' is not a number"),
+        ("--model svr --task classification", WEAK, "is for regression"),
+        ("--model linear-svc --gamma 1", WEAK, "--gamma does not apply"),
+        ("--nu 0.2 --search", WEAK, "--search is for"),
+        ("--device abacus", WEAK, "'device' parameter"),
+        ("--ignore kind", WEAK, "is the target"),
+        ("--report data.wm", WEAK, "different files"),
+        ("--report data", WEAK, "also an input"),
         ("--target colour", WINE, "no column 'colour'"),
         ("--target y", "0 1:1\n1 1:2\n", "only to tables"),
         ("--C 0", WEAK, r"\bC\b.* 0"),

@@ -1,8 +1,21 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn import metrics, svm
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from spreadsheets import ANIMALS
 
-from widemargin.estimators.held_out import ONE_FOLD_ROWS, held_out_folds, score_held_out
+from widemargin import verify
+from widemargin.estimators.file_fit import fit_examples
+from widemargin.estimators.held_out import ONE_FOLD_ROWS, held_out_folds
+from widemargin.estimators.recipe import Recipe, follow
+from widemargin.files.examples.training import Choices, training_set
+from widemargin.files.tables.frames import frame_table
+from widemargin.model.scores import classification_scores
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_matrix])
@@ -21,13 +34,77 @@ def test_large_data_holds_out_one_fifth():
     assert mask.mean() == 0.2
 
 
-def test_a_model_that_only_remembers_rows_gets_no_credit():
-    X = np.tile(np.arange(50.0), 3)[:, None]
-    codes = (X[:, 0] < 20).astype(int)
+def held_out_twice(frame, target, name, peer):
+    """Our held-out record, and the predictions of the same steps in scikit-learn."""
+    examples = training_set(frame_table(frame, "X"), Choices(target))
+    record = fit_examples(examples, Recipe(name, {"gamma": 0.2, "tol": 1e-6}))
+    X = frame.drop(columns=target)
+    numeric = X.select_dtypes("number").columns
+    columns = make_column_transformer(
+        (make_pipeline(SimpleImputer(strategy="median"), StandardScaler()), numeric),
+        remainder=OneHotEncoder(handle_unknown="ignore"),
+    )
+    masks = held_out_folds(examples.values, examples.target.y)
+    folds = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
+    return record, cross_val_predict(make_pipeline(columns, peer), X, frame[target], cv=folds)
 
-    def remember(X, codes, rows):
-        seen = dict(zip(X[:, 0], codes, strict=True))
-        return np.array([seen.get(value, -1) for value in rows[:, 0]])
 
-    score = score_held_out(X, codes, remember)
-    assert (score.right, score.rows, score.baseline) == (0, 150, 90)
+def test_each_fold_learns_its_own_preparation_and_target_scaling():
+    frame = ANIMALS.dropna(subset="mass").copy()
+    # Only the folds that train on this row may know its category, or feel its length.
+    frame.loc[frame.index[0], ["island", "length"]] = "Skye", 500.0
+    peer = TransformedTargetRegressor(svm.SVR(gamma=0.2, tol=1e-6), transformer=StandardScaler())
+    record, expected = held_out_twice(frame, "mass", "SVR", peer)
+    np.testing.assert_allclose(record.held_out.predictions, expected, rtol=1e-5)
+    scores, truth = record.held_out.scores, frame["mass"]
+    assert scores.rmse == pytest.approx(metrics.root_mean_squared_error(truth, expected), 1e-4)
+    assert scores.mae == pytest.approx(metrics.mean_absolute_error(truth, expected), 1e-4)
+    assert scores.r2 == pytest.approx(metrics.r2_score(truth, expected), 1e-4)
+    assert record.held_out.baseline.rmse == pytest.approx(truth.std(), 0.01)
+
+
+def test_a_class_that_a_fold_never_saw_counts_as_an_error():
+    frame = ANIMALS.copy()
+    frame.loc[5, "species"] = "albatross"
+    peer = svm.SVC(gamma=0.2, tol=1e-6, break_ties=True)
+    record, expected = held_out_twice(frame, "species", "SVC", peer)
+    held = record.held_out
+    assert np.array(record.preparation.labels)[held.predictions].tolist() == expected.tolist()
+    assert held.scores.recall[0] == 0
+    assert np.flatnonzero(np.isnan(held.margins)).tolist() == [5]
+    assert np.array_equal(held.margins > 0, held.predictions == record.y)
+
+
+def test_class_scores_match_scikit_learn():
+    rng = np.random.default_rng(0)
+    truth = rng.choice(3, 200, p=[0.6, 0.3, 0.1])
+    strengths = (np.eye(3)[truth] + rng.normal(size=(200, 3))).round()
+    guesses = strengths.argmax(axis=1)
+    scores = classification_scores(truth, guesses, strengths)
+    assert scores.accuracy == metrics.accuracy_score(truth, guesses)
+    assert scores.balanced_accuracy == pytest.approx(
+        metrics.balanced_accuracy_score(truth, guesses)
+    )
+    assert scores.auc == pytest.approx(metrics.roc_auc_score(np.eye(3)[truth], strengths))
+    assert np.array_equal(scores.confusion, metrics.confusion_matrix(truth, guesses))
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("SVR", {}),
+        ("SVR", {"kernel": "linear"}),
+        ("NuSVR", {}),
+        ("LinearSVR", {"epsilon": 0.1}),
+        ("LinearSVR", {"loss": "squared_epsilon_insensitive"}),
+    ],
+)
+@pytest.mark.parametrize("unit", [1e-3, 1e3])
+def test_a_regressor_in_the_targets_units_is_the_optimum_there(name, parameters, unit):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 3))
+    y = unit * (50 + X[:, 0] + np.sin(X[:, 1]) + rng.normal(size=80) / 3)
+    estimator = follow(Recipe(name, parameters), X, y, "").estimator
+    assert verify(estimator, X, y).converged
+    refitted = type(estimator)(**estimator.get_params()).fit(X, y)
+    np.testing.assert_allclose(estimator.predict(X), refitted.predict(X), atol=0.03 * unit)

@@ -8,14 +8,21 @@ from hypothesis import strategies as st
 
 from widemargin.core.errors import InputError
 from widemargin.files import text
-from widemargin.files.tables import parse_table, read_table
+from widemargin.files.data import read_data as read_table
+from widemargin.files.examples.columns import numbers
+from widemargin.files.numerals import plain_decimal
+from widemargin.files.reading import Reading
+from widemargin.files.tables.delimited import parse_table
 
 CLEAN = "x,y,label\n1.5,1234.25,Peña\n-0.1,2,b\n"
 VALUES = [[Fraction(3, 2), Fraction(-1, 10)], [Fraction(4937, 4), 2]]
 
 
 def values(table, count=2):
-    return [[Fraction(cell) for cell in table.decimals(c)] for c in range(count)]
+    return [
+        [Fraction(plain_decimal(cell, table.mark(c))) for cell in table.columns[c]]
+        for c in range(count)
+    ]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -38,11 +45,11 @@ def test_utf8_with_one_odd_sign_is_not_taken_for_windows_1252(tmp_path):
 def test_another_encoding_can_be_named(tmp_path):
     path = tmp_path / "a.csv"
     path.write_bytes("x,label\n1,да\n".encode("cp1251"))
-    assert read_table(path, "cp1251").columns[1] == ["да"]
-    with pytest.raises(InputError, match="not utf-8 text"):
-        read_table(path, "utf-8")
+    assert read_table(path, Reading(encoding="cp1251")).columns[1] == ["да"]
+    with pytest.raises(InputError, match="not text in utf-8"):
+        read_table(path, Reading(encoding="utf-8"))
     with pytest.raises(InputError, match="no text encoding called 'klingon'"):
-        read_table(path, "klingon")
+        read_table(path, Reading(encoding="klingon"))
 
 
 @pytest.mark.parametrize(
@@ -58,6 +65,9 @@ def test_another_encoding_can_be_named(tmp_path):
         "sep=,\n" + CLEAN,
         "Report,,\n,,\n" + CLEAN,
         "Report for 2024\n" + CLEAN,
+        "Report\n2024-03-01\n\n" + CLEAN,
+        "Exported on,01/03/2024\nRows,2\n" + CLEAN,
+        'x,y,label\n150%,"$1,234.25",Peña\n(0.1),2 €,b\n',
         "# Exported: today, by hand, twice\n# Source: here\n" + CLEAN,
         "Values,,Details\n" + CLEAN,
         "# " + CLEAN,
@@ -71,7 +81,7 @@ def test_untidy_files_read_as_the_clean_one(content):
     table = parse_table(content, "a.csv")
     assert table.names == ["x", "y", "label"]
     assert values(table) == VALUES
-    assert table.numbers(1) == [1234.25, 2]
+    assert numbers(table, 1).tolist() == [1234.25, 2]
     assert table.columns[2] == ["Peña", "b"]
 
 
@@ -88,6 +98,18 @@ def test_a_header_may_hold_numbers(content):
     assert values(parse_table(content, "a.csv")) == [[1, 3], [2, 4]]
 
 
+def test_a_table_of_words_has_a_header_only_if_its_first_row_does_not_recur():
+    rows = "red,big,yes\nblue,small,no\nred,small,no\nblue,big,yes\n" * 2
+    assert not parse_table(rows, "a.csv").has_header
+    assert parse_table("colour,size,sold\n" + rows, "a.csv").names == ["colour", "size", "sold"]
+
+
+def test_options_settle_the_header_and_the_separator():
+    assert parse_table("1,2\n3,4\n", "a.csv", Reading(header=True)).names == ["1", "2"]
+    assert parse_table("a,b\nc,d\n", "a.csv", Reading(header=False)).lines == [1, 2]
+    assert parse_table("a:b\n1,5:2\n", "a.csv", Reading(separator=":")).names == ["a", "b"]
+
+
 def test_lines_count_titles_gaps_and_quoted_breaks():
     assert parse_table('Title\n\nx,note\n1,"a\nb"\n\n2,c\n', "a.csv").lines == [4, 7]
 
@@ -96,7 +118,9 @@ def test_other_columns_or_the_option_settle_an_ambiguous_number():
     assert values(parse_table("x;y\n1.234;0,5\n", "a.csv"), 1) == [[1234]]
     assert values(parse_table("x;y\n1,234;0.5\n", "a.csv"), 1) == [[1234]]
     assert values(parse_table("x,y\n1.234,5\n", "a.csv"), 1) == [[Fraction("1.234")]]
-    assert values(parse_table("x;y\n1,234;5\n", "a.csv", "comma"), 1) == [[Fraction("1.234")]]
+    assert values(parse_table("x;y\n1,234;5\n", "a.csv", Reading(decimal="comma")), 1) == [
+        [Fraction("1.234")]
+    ]
 
 
 @pytest.mark.parametrize(
@@ -110,8 +134,7 @@ def test_other_columns_or_the_option_settle_an_ambiguous_number():
         ('x,y\n1,"' + "a" * 200_000, "line 2: a cell is over"),
         ("x,y\n1,2\n1O,4\n", "line 3, column 'x': '1O' is not a number"),
         ("1O,2\n1,4\n3,4\n", "line 1, column 1: '1O' is not a number"),
-        ("x,y\n1,2\n,4\n", "line 3, column 'x': the cell is empty"),
-        ("x,y\n1,2\nnan,4\n", "'nan' is not a number"),
+        ("x,y\n1,2\ninf,4\n", "'inf' is not a number"),
         ("x,y\n1,2\n1_0,4\n", "'1_0' is not a number"),
         ("x;y\n1.5;2\n2.5;2\n3,5;4\n", "line 4.*decimal point"),
         ("x;y\n1,234;5\n", "could be 1234 or 1.234.*--decimal"),
@@ -121,7 +144,7 @@ def test_other_columns_or_the_option_settle_an_ambiguous_number():
 )
 def test_mistakes_are_named_with_their_place(content, message):
     with pytest.raises(InputError, match=message):
-        parse_table(content, "a.csv").numbers(0)
+        numbers(parse_table(content, "a.csv"), 0)
 
 
 def test_columns_are_found_by_name_or_number():
@@ -137,7 +160,7 @@ def test_files_that_cannot_be_read(tmp_path, monkeypatch):
     path = tmp_path / "a.csv"
     with pytest.raises(InputError, match="cannot read"):
         read_table(path)
-    path.write_bytes(b"PK\x03\x04\x00\x00")
+    path.write_bytes(b"\x89PNG\x00\x00")
     with pytest.raises(InputError, match="is not text"):
         read_table(path)
     monkeypatch.setattr(text, "MAX_FILE_BYTES", 5)
@@ -149,7 +172,7 @@ def test_files_that_cannot_be_read(tmp_path, monkeypatch):
 @given(
     st.lists(
         st.tuples(
-            st.floats(allow_nan=False, allow_infinity=False),
+            st.floats(-1e100, 1e100),
             st.text('ab,;"\t é', min_size=1).map(lambda label: f"<{label}>"),
         ),
         min_size=1,
@@ -160,7 +183,7 @@ def test_reads_what_the_csv_module_writes(rows, separator):
     stream = io.StringIO()
     csv.writer(stream, delimiter=separator, lineterminator="\n").writerows([("x", "y"), *rows])
     table = parse_table(stream.getvalue(), "a.csv")
-    assert list(zip(table.numbers(0), table.columns[1], strict=True)) == rows
+    assert list(zip(numbers(table, 0), table.columns[1], strict=True)) == rows
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
@@ -168,7 +191,7 @@ def test_reads_what_the_csv_module_writes(rows, separator):
 def test_any_text_gives_a_rectangle_or_a_message(content):
     try:
         table = parse_table(content, "a.csv")
-        cells = table.decimals(0)
+        cells = numbers(table, 0)
     except InputError as error:
         message = str(error)
     else:

@@ -14,7 +14,8 @@ from threadpoolctl import threadpool_info
 from widemargin import LinearSVC, LinearSVR, l1_min_c, load, save, verify
 from widemargin.compute import budgets
 from widemargin.files.model_file import read_model
-from widemargin.files.predictions import predict_file
+from widemargin.files.predictions import Predictor
+from widemargin.files.reading import AS_FOUND
 from widemargin.solvers.progress import watching
 
 X = rows(3000, 12) + 0.5
@@ -126,8 +127,11 @@ def test_a_saved_model_predicts_and_verifies(tmp_path, kind, intercept):
     assert (values(loaded, data) == values(model, data)).all()
     assert verify(loaded, data, y) == verify(model, data, y)
     np.savetxt(tmp_path / "rows.csv", data, delimiter=",")
-    _, printed = predict_file(read_model(tmp_path / "model"), tmp_path / "rows.csv", None, None)
-    np.testing.assert_allclose(np.array(printed, float), model.predict(data))
+    predictor = Predictor(read_model(tmp_path / "model"))
+    (found,) = predictor.rows(tmp_path / "rows.csv", AS_FOUND)
+    predicted = predictor.outputs.predictions(found.X)
+    printed = np.array(predictor.labels, float)[predicted] if predictor.labels else predicted
+    np.testing.assert_allclose(printed, model.predict(data))
 
 
 def test_a_model_file_with_the_wrong_shapes_is_refused(tmp_path):

@@ -2,11 +2,13 @@
 
 import io
 import os
+import signal
 import sys
 
 from cyclopts import App
 
 from widemargin import __version__
+from widemargin.cli.evaluate import evaluate
 from widemargin.cli.explain import explain
 from widemargin.cli.export import export
 from widemargin.cli.fit import fit
@@ -25,6 +27,7 @@ app.command(explain)
 app.command(fit)
 app.command(predict)
 app.command(export)
+app.command(evaluate)
 for command, files in [
     (svm_train, "training_file [model_file]"),
     (svm_predict, "test_file model_file output_file"),
@@ -39,6 +42,8 @@ def main(arguments: list[str] | None = None) -> None:
     # A label that the terminal's encoding lacks is spelt out, and is no reason to fail.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # As an exit, a request to stop removes any half-written draft of an output.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(arguments)
     except InputError as error:

@@ -9,24 +9,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-from widemargin.cli.options import Decimal, Encoding, tell
+from widemargin.cli.options import ASKING, FILE, OUTPUT, PROBLEM, FileOptions, option, tell
 from widemargin.core.errors import InputError
+from widemargin.files.reading import AS_FOUND
 
 if TYPE_CHECKING:
     from widemargin.present.explanation import Explanation
-
-PROBLEM, ASKING, OUTPUT, FILE = map(
-    Group.create_ordered, ["The problem", "Questions", "Output", "Reading a file"]
-)
 
 
 def _typed(group: Group, **more: Any) -> Parameter:
     """An option whose value may start with a minus sign."""
     return Parameter(group=group, allow_leading_hyphen=True, **more)
-
-
-def _flag(group: Group) -> Parameter:
-    return Parameter(group=group, negative=(), show_default=False)
 
 
 def explain(
@@ -39,9 +32,9 @@ def explain(
     gamma: Annotated[str | None, _typed(PROBLEM)] = None,
     coef0: Annotated[str | None, _typed(PROBLEM, name="--coef0")] = None,
     feature_map: Annotated[str | None, _typed(PROBLEM, name="--map")] = None,
-    no_intercept: Annotated[bool, _flag(PROBLEM)] = False,
+    no_intercept: Annotated[bool, option(PROBLEM)] = False,
     positive: Annotated[str | None, _typed(PROBLEM)] = None,
-    steps: Annotated[bool, _flag(ASKING)] = False,
+    steps: Annotated[bool, option(ASKING)] = False,
     line: Annotated[str | None, _typed(ASKING)] = None,
     at: Annotated[list[str] | None, _typed(ASKING, negative=(), json_list=False)] = None,
     plot: Annotated[Path | None, Parameter(group=OUTPUT)] = None,
@@ -49,15 +42,14 @@ def explain(
         Literal["auto", "data", "features", "working"], Parameter(group=OUTPUT)
     ] = "auto",
     html: Annotated[Path | None, Parameter(group=OUTPUT)] = None,
-    json: Annotated[bool, _flag(OUTPUT)] = False,
-    markdown: Annotated[bool, _flag(OUTPUT)] = False,
-    latex: Annotated[bool, _flag(OUTPUT)] = False,
-    all_rows: Annotated[bool, _flag(OUTPUT)] = False,
+    json: Annotated[bool, option(OUTPUT)] = False,
+    markdown: Annotated[bool, option(OUTPUT)] = False,
+    latex: Annotated[bool, option(OUTPUT)] = False,
+    all_rows: Annotated[bool, option(OUTPUT)] = False,
     target: Annotated[str | None, Parameter(group=FILE)] = None,
     columns: Annotated[str | None, Parameter(group=FILE)] = None,
     names: Annotated[str | None, Parameter(group=FILE)] = None,
-    encoding: Annotated[Encoding, Parameter(group=FILE)] = None,
-    decimal: Annotated[Decimal, Parameter(group=FILE)] = None,
+    reading: FileOptions = AS_FOUND,
 ) -> None:
     """Solve a small two-class problem in exact fractions, and show the work.
 
@@ -129,7 +121,7 @@ def explain(
     if not typed:
         from widemargin.present.points_file import read_points
 
-        found = read_points(points, encoding, decimal, target=target, names=names, columns=columns)
+        found = read_points(points, reading, target=target, names=names, columns=columns)
         rows, labels = found.points, found.labels
         tell(found.notes)
         options |= {"names": found.names, "columns": found.columns}
@@ -149,7 +141,7 @@ def explain(
 def _is_typed(points: str) -> bool:
     """A file's name may hold brackets too, so first see if it is one, or ends as one does."""
     # Unlike Path's, this `exists` does not raise on text that is too long to be a name.
-    if os.path.exists(points):  # noqa: PTH110
+    if points == "-" or os.path.exists(points):  # noqa: PTH110
         return False
     if points.startswith("--") and "(" not in points:
         raise InputError(f"there is no option {points!r}; see `widemargin explain --help`")

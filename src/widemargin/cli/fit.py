@@ -1,85 +1,124 @@
-"""`widemargin fit`: train a classifier on a file, say how good it is, and save it."""
+"""`widemargin fit`: train a model on a file, say how good it is, and save it."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from widemargin.cli.options import Decimal, Encoding, tell
+from widemargin.cli.model_options import AS_USUAL, ModelChoice
+from widemargin.cli.options import (
+    COLUMNS,
+    OUTPUT,
+    RUNNING,
+    DataPath,
+    FileOptions,
+    Json,
+    option,
+    show,
+    tell,
+)
 from widemargin.core.errors import InputError
+from widemargin.files.reading import AS_FOUND
+
+if TYPE_CHECKING:
+    from widemargin.present.fit_record import FitRecord
+
+Names = Annotated[tuple[str, ...], option(COLUMNS, json_list=False)]
 
 
 def fit(
-    data: Path,
+    data: DataPath,
     /,
     *,
-    target: str | None = None,
-    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
-    ignore: Annotated[tuple[str, ...], Parameter(negative="", show_default=False)] = (),
-    kernel: Literal["rbf", "linear", "poly"] = "rbf",
-    C: Annotated[float, Parameter(name=["--C", "-C"])] = 1.0,
-    gamma: str = "scale",
-    degree: int = 3,
-    coef0: float = 0.0,
-    tol: float = 1e-3,
-    max_time: float | None = None,
-    jobs: int | None = None,
-    scale: bool = True,
-    encoding: Encoding = None,
-    decimal: Decimal = None,
+    target: Annotated[str | None, option(COLUMNS)] = None,
+    task: Annotated[
+        Literal["classification", "regression", "one-class"] | None, option(COLUMNS)
+    ] = None,
+    ignore: Names = (),
+    keep: Names = (),
+    categorical: Names = (),
+    no_scale: Annotated[bool, option(COLUMNS)] = False,
+    model: ModelChoice = AS_USUAL,
+    no_score: Annotated[bool, option(RUNNING)] = False,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"], group=OUTPUT)] = None,
+    report: Annotated[Path | None, option(OUTPUT)] = None,
+    json: Json = False,
+    reading: FileOptions = AS_FOUND,
 ) -> None:
-    """Train a classifier on a CSV or LIBSVM file, score it on held-out rows, and save it.
+    """Train a model on a table or LIBSVM file, score it on held-out rows, and save it.
 
-    Example: widemargin fit flowers.csv --target species -o flowers.wm
+    Examples:
+
+    ```
+    widemargin fit penguins.csv --target species
+    widemargin fit sales.xlsx --target price --search --report price.html
+    widemargin fit news.libsvm.gz --model linear-svc -o news.wm
+    ```
 
     Parameters
     ----------
     data
-        A table of numeric columns and one of classes, or LIBSVM text.
+        CSV, TSV, Excel, Parquet or LIBSVM text, gzipped or not; - is standard input.
     target
-        The column of classes, by name or number. By default, the last.
-    output
-        The model file. By default, the data file's name ending in .wm, in this folder.
+        The column to predict, by name or number. By default, the last.
+    task
+        By default, judged from the target.
     ignore
         A column to leave out. Repeat the option for each one.
-    kernel
-        The kernel.
-    C
-        The cost of a row inside the margin. A larger C follows the data more closely.
-    gamma
-        The kernel's coefficient: a number, scale or auto.
-    degree
-        The polynomial kernel's degree.
-    coef0
-        The polynomial kernel's constant.
-    tol
-        The largest KKT violation that counts as converged.
-    max_time
-        Stop each fit after this many seconds, with the best model so far.
-    jobs
-        The number of cores to use. By default, all.
-    scale
-        Scale the columns, and store the scaling in the model.
+    keep
+        A column to use although it looks like an identifier or a copy of the target.
+    categorical
+        A column whose numbers are only names for categories.
+    no_scale
+        Use numbers as they are, in the target too.
+    no_score
+        Skip the held-out scores, which take up to five more fits.
+    output
+        The model file. By default, the data file's name ending in .wm, in this folder.
+    report
+        Write one self-contained page about the model.
     """
-    from widemargin.files.examples import read_data, training_set
+    from widemargin.files.data import read_data
+    from widemargin.files.examples.training import Choices, training_set
     from widemargin.files.output import check_output
 
-    output = output or Path(f"{data.stem}.wm")
-    check_output(output, data)
-    parameters: dict[str, object] = {"kernel": kernel, "C": C, "gamma": _gamma(gamma)}
-    parameters |= {"degree": degree, "coef0": coef0, "tol": tol}
-    parameters |= {"max_time": max_time, "n_jobs": jobs}
-    examples = training_set(read_data(data, encoding, decimal), target, ignore)
+    output = output or _usual_output(data)
+    for path in filter(None, [output, report]):
+        check_output(path, data)
+    if report and report.resolve() == output.resolve():
+        raise InputError("--output and --report need different files.")
+    choices = Choices(target, model.task(task), ignore, keep, categorical)
+    examples = training_set(read_data(data, reading), choices)
     tell(examples.notes)
 
     # scikit-learn is slow to import, so it waits until the file is known to be good.
-    from widemargin.cli.training import train_and_save
+    from widemargin.estimators.file_fit import fit_examples
 
-    train_and_save(examples, parameters, scale, output)
+    record = fit_examples(examples, model.recipe(examples.target.task, not no_scale), not no_score)
+    tell(record.notes[len(examples.notes) :])
+    deliver(record, output, report, json)
 
 
-def _gamma(text: str) -> float | str:
-    try:
-        return text if text in ("scale", "auto") else float(text)
-    except ValueError:
-        raise InputError(f"--gamma must be a number, scale or auto, not {text!r}.") from None
+def _usual_output(data: Path) -> Path:
+    name = "model" if str(data) == "-" else Path(data.name.removesuffix(".gz")).stem
+    return Path(f"{name}.wm")
+
+
+def deliver(record: "FitRecord", output: Path, report: Path | None, json: bool) -> None:
+    """Save the model, print the summary, and write the page."""
+    from widemargin.files.model_file import write_model
+    from widemargin.present import fit_summary
+    from widemargin.present.document import printable
+
+    write_model(output, record.saved)
+    if report:
+        from widemargin.files.output import write_whole
+        from widemargin.present.report import report_page
+
+        write_whole(report, report_page(record))
+        tell([f"Wrote {printable(str(report))}."])
+    if json:
+        show(fit_summary.json_text(fit_summary.fields(record) | {"model_file": str(output)}))
+    else:
+        saved = {"Saved": f"{printable(str(output))}, fitted on all rows"}
+        show(fit_summary.aligned(fit_summary.facts(record) | saved))

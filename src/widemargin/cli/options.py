@@ -2,18 +2,32 @@
 
 import sys
 from collections.abc import Iterable
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
-Encoding = Annotated[
-    str | None,
-    Parameter(help="The data file's encoding, if it is not UTF-8, UTF-16 or Windows-1252."),
+from widemargin.files.reading import Reading
+
+PROBLEM, ASKING, COLUMNS, MODEL, RUNNING, OUTPUT, FILE = map(
+    Group.create_ordered,
+    ["The problem", "Questions", "Columns", "The model", "Running", "Output", "Reading a file"],
+)
+
+
+def option(group: Group, **more: Any) -> Parameter:
+    """One with no negative form, whose default is not worth showing."""
+    return Parameter(group=group, negative=(), show_default=False, **more)
+
+
+# A file, or - for standard input.
+DataPath = Annotated[Path, Parameter(allow_leading_hyphen=True)]
+FileOptions = Annotated[
+    Reading,
+    Parameter(name="*", group=FILE, show_default=False, negative_iterable=(), json_list=False),
 ]
-Decimal = Annotated[
-    Literal["point", "comma"] | None,
-    Parameter(help="A table's decimal mark, where its numbers could be read either way."),
-]
+Jobs = Annotated[int | None, option(RUNNING, help="The number of cores to use. By default, all.")]
+Json = Annotated[bool, option(OUTPUT, help="Print JSON instead of text.")]
 
 
 def tell(notes: Iterable[str]) -> None:
@@ -22,6 +36,7 @@ def tell(notes: Iterable[str]) -> None:
         print(note, file=sys.stderr)
 
 
-def share(count: int, total: int) -> str:
-    # Two decimals, rounded down, so that 100% is never shown with a row wrong.
-    return f"{10_000 * count // total / 100:.2f}%"
+def show(results: str) -> None:
+    sys.stdout.write(results)
+    # A closed pipe must be met here, and not as Python exits.
+    sys.stdout.flush()

@@ -1,60 +1,71 @@
 """`widemargin predict`: apply a saved model to a file. It never imports scikit-learn."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
-from widemargin.cli.options import Decimal, Encoding, share, tell
+from widemargin.cli.options import OUTPUT, DataPath, FileOptions, Jobs, option, tell
+from widemargin.files.reading import AS_FOUND
 
 
 def predict(
     model: Path,
-    data: Path,
+    data: DataPath,
     /,
     *,
-    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
-    encoding: Encoding = None,
-    decimal: Decimal = None,
+    output: Annotated[Path | None, option(OUTPUT, name=["--output", "-o"])] = None,
+    probabilities: Annotated[bool, option(OUTPUT)] = False,
+    decision_values: Annotated[bool, option(OUTPUT)] = False,
+    copy: Annotated[tuple[str, ...], option(OUTPUT, json_list=False)] = (),
+    jobs: Jobs = None,
+    reading: FileOptions = AS_FOUND,
 ) -> None:
-    """Predict the class of each row of a file, as CSV with a prediction column.
+    """Predict for each row of a file, as CSV with a prediction column.
 
-    Example: widemargin predict flowers.wm new.csv -o predictions.csv
+    Examples:
+
+    ```
+    widemargin predict penguins.wm new.csv -o predictions.csv
+    cat new.csv | widemargin predict churn.wm - --copy customer --probabilities
+    ```
 
     Parameters
     ----------
     model
-        A model file, from widemargin fit or from save.
+        A model file, from widemargin fit, from save or from LIBSVM.
     data
-        The rows, in the same format as in training. Labels, if there, give the accuracy.
+        The rows, in any format that fit reads; - is standard input.
     output
         The CSV file to write. By default, standard output.
+    probabilities
+        Add each class's probability. The model must have been fitted with --probability.
+    decision_values
+        Add the decision value, or with over two classes one for each.
+    copy
+        A column of the data to repeat in the output, such as an identifier. May be repeated.
     """
-    from widemargin.files.labels import count_right, meaning
     from widemargin.files.model_file import read_model
-    from widemargin.files.output import check_output, write_whole
-    from widemargin.files.predictions import predict_file, predictions_csv
-    from widemargin.files.text import listed
-    from widemargin.present.document import printable
+    from widemargin.files.output import check_output, writing_whole
+    from widemargin.files.predictions import PredictionCsv, Predictor
+    from widemargin.present.tally import Tally
 
     if output:
         check_output(output, model, data)
-    saved = read_model(model)
-    rows, predictions = predict_file(saved, data, encoding, decimal)
-    tell(rows.notes)
-    if output:
-        write_whole(output, predictions_csv(predictions))
-    elif sys.stdout.isatty():
-        sys.stdout.write(predictions_csv(list(map(printable, predictions))))
-    else:
-        sys.stdout.buffer.write(predictions_csv(predictions).encode())
-    sys.stdout.flush()
-    right, total = count_right(predictions, rows.labels)
-    if not total or saved.model.classes is None:
-        return
-    known, found = map(str, saved.model.classes.tolist()), list(dict.fromkeys(rows.labels))
-    if right or {*map(meaning, known)} & {*map(meaning, found)}:
-        tell([f"Accuracy: {share(right, total)} ({right:,} of {total:,} labelled rows)"])
-    else:
-        tell([f"No accuracy is given, as the model has none of these labels: {listed(found)}."])
+    predictor = Predictor(read_model(model), jobs)
+    shown = _for_terminal if not output and sys.stdout.isatty() else str
+    csv = PredictionCsv(predictor, probabilities, decision_values, copy, shown)
+    tally = Tally(predictor)
+    with writing_whole(output) if output else nullcontext(sys.stdout.buffer) as stream:
+        for rows in predictor.rows(data, reading):
+            predictions = predictor.outputs.predictions(rows.X)
+            stream.writelines(text.encode() for text in csv.text(rows, predictions))
+            stream.flush()
+            tally.add(rows, predictions)
+    tell([*predictor.reader.notes(), *tally.notes()])
+
+
+def _for_terminal(text: str) -> str:
+    from widemargin.present.document import printable
+
+    return printable(text)

@@ -18,19 +18,23 @@ SAME_UNIT_COLUMNS, SAME_UNIT_SHARE = 8, 1 / 4
 @dataclass(frozen=True, eq=False)
 class LearntScaling:
     scaling: Scaling
-    # How many columns had each treatment, by its name in words.
-    treatments: dict[str, int]
+    # The columns that had each treatment, by its name in words.
+    treatments: dict[str, Array]
+    # (2, n_columns) each column's least and greatest value.
+    ranges: Array
 
 
 def no_scaling(X: Matrix) -> LearntScaling:
     d = X.shape[1]
-    return LearntScaling(Scaling(np.zeros(d), np.ones(d)), {"left as given": d})
+    return LearntScaling(
+        Scaling(np.zeros(d), np.ones(d)), {"left as given": np.arange(d)}, _ranges(X)
+    )
 
 
 def learn_scaling(X: Matrix) -> LearntScaling:
     """Standardise, except where that would let a column's rare values outweigh everything."""
     n, d = X.shape
-    low, high = _flat(X.min(axis=0)), _flat(X.max(axis=0))
+    low, high = ranges = _ranges(X)
     filled, ones = _flat((X != 0).sum(axis=0)), _flat((X == 1).sum(axis=0))
     moments = StandardScaler(with_mean=False).fit(X)
     spread, size = np.sqrt(moments.var_), np.maximum(-low, high)
@@ -43,7 +47,7 @@ def learn_scaling(X: Matrix) -> LearntScaling:
     def treat(name: str, chosen: Array, centre: Array | float, unit: Array | float) -> None:
         chosen = chosen & undecided
         if chosen.any():
-            treatments[name] = int(chosen.sum())
+            treatments[name] = np.flatnonzero(chosen)
             offset[chosen] = np.broadcast_to(centre, d)[chosen]
             factor[chosen] = 1 / np.broadcast_to(unit, d)[chosen]
             undecided[chosen] = False
@@ -62,7 +66,7 @@ def learn_scaling(X: Matrix) -> LearntScaling:
         treat("left as given (sparse)", size <= 1, 0.0, 1.0)
         treat("scaled to at most 1 (sparse)", mostly_zero, 0.0, size)
     treat("standardised", varies, centre, spread)
-    return LearntScaling(Scaling(offset, factor), treatments)
+    return LearntScaling(Scaling(offset, factor), treatments, ranges)
 
 
 def _same_unit(low: Array, high: Array, varies: Array, is_flag: Array, share: Array) -> Array:
@@ -73,6 +77,10 @@ def _same_unit(low: Array, high: Array, varies: Array, is_flag: Array, share: Ar
     if spanning < max(SAME_UNIT_COLUMNS, SAME_UNIT_SHARE * np.count_nonzero(varies)):
         return np.zeros_like(varies)
     return varies & ((4 * (high - low) >= greatest - least) | (share < SPARSE_SHARE))
+
+
+def _ranges(X: Matrix) -> Array:
+    return np.array([_flat(X.min(axis=0)), _flat(X.max(axis=0))])
 
 
 def _flat(values: Matrix) -> Array:

@@ -1,20 +1,19 @@
 """`save` and `load`: fitted estimators to and from model files."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 import widemargin
-from widemargin.core.arrays import Matrix
 from widemargin.core.errors import InputError, quoted
 from widemargin.estimators.conversion import from_sklearn, sklearn_name
+from widemargin.estimators.pipeline import Prepare, joined_steps
 from widemargin.files.model_file import SavedModel, read_model, write_model
-from widemargin.files.text import listed
-from widemargin.model.preparation import Preparation, TableColumns
+from widemargin.model.preparation import Preparation
 
 ESTIMATORS = {
     "SVC": "c_svc",
@@ -27,55 +26,19 @@ ESTIMATORS = {
 }
 
 
-class Prepare(TransformerMixin, BaseEstimator):
-    """Prepares raw columns as `widemargin fit` did. It learns nothing more.
-
-    A data frame's columns are found by name. For a model of a table, an array holds the
-    model's columns in order. For a model of LIBSVM text, column i holds feature i.
-    """
-
-    def __init__(self, preparation: Preparation) -> None:
-        self.preparation = preparation
-
-    def fit(self, X: Matrix, y: Any = None) -> Self:
-        return self
-
-    def transform(self, X: Any) -> Matrix:
-        columns = self.preparation.columns
-        if isinstance(columns, TableColumns):
-            X = _table_columns(X, columns)
-        else:
-            X = check_array(X, accept_sparse="csr", dtype=np.float64)
-            if X.shape[1] <= columns.features[-1]:
-                raise InputError(
-                    f"X has {X.shape[1]} columns, but needs {columns.features[-1] + 1}: column i "
-                    "is LIBSVM's feature i. Read the file with zero_based=True and n_features."
-                )
-            X = X[:, columns.features] if isinstance(X, np.ndarray) else columns.select(X)
-        return self.preparation.scaling.apply(X)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return True
-
-
-def _table_columns(X: Any, columns: TableColumns) -> Matrix:
-    names = columns.feature_names
-    if columns.has_header and hasattr(X, "columns"):
-        if missing := [name for name in names if name not in X.columns]:
-            raise InputError(f"X lacks columns that the model needs: {listed(missing)}.")
-        X = X[names]
-    X = check_array(X, accept_sparse="csr", dtype=np.float64)
-    if X.shape[1] != len(names):
-        raise InputError(f"X has {X.shape[1]} columns, but needs {len(names)}: {listed(names)}.")
-    return X
-
-
 def save(model: Any, path: str | Path) -> None:
-    """Write a fitted estimator, or what `load` returned, to a file: whole, or not at all."""
-    preparation = None
-    if isinstance(model, Pipeline) and len(model) == 2 and isinstance(model[0], Prepare):
-        preparation, model = model[0].preparation, model[1]
-    write_model(path, to_saved(model, preparation))
+    """Write a fitted model to a file: whole, or not at all.
+
+    It may be an estimator, a pipeline of scikit-learn's scalers and then an estimator, or what
+    `load` returned.
+    """
+    if not isinstance(model, Pipeline):
+        write_model(path, to_saved(model))
+        return
+    saved = to_saved(model[-1])
+    if step := joined_steps([step for _, step in model.steps[:-1]]):
+        saved = replace(saved, preparation=step.preparation, feature_names=step.feature_names)
+    write_model(path, saved)
 
 
 def to_saved(estimator: Any, preparation: Preparation | None = None) -> SavedModel:
@@ -110,8 +73,8 @@ def to_saved(estimator: Any, preparation: Preparation | None = None) -> SavedMod
 def load(path: str | Path) -> Any:
     """Read a model file. No code in the file is run.
 
-    Returns the estimator that was saved. A model from `widemargin fit` comes as a pipeline of
-    its column preparation and its estimator, so that it predicts from raw columns.
+    Returns the estimator that was saved. A model from `widemargin fit`, or one with scalers, comes
+    as a pipeline of its column preparation and its estimator, so that it predicts from raw columns.
     """
     saved = read_model(path)
     if ESTIMATORS.get(saved.estimator) != saved.model.formulation.name:
@@ -125,8 +88,9 @@ def load(path: str | Path) -> Any:
     estimator.model_ = saved.model
     estimator.n_features_in_ = saved.n_columns
     estimator.shape_fit_ = (saved.n_rows, saved.n_columns)
+    if saved.preparation is not None:
+        prepare = Prepare(saved.preparation, saved.feature_names)
+        return Pipeline([("prepare", prepare), ("svm", estimator)])
     if saved.feature_names is not None:
         estimator.feature_names_in_ = np.array(saved.feature_names, dtype=object)
-    if saved.preparation is None:
-        return estimator
-    return Pipeline([("prepare", Prepare(saved.preparation)), ("svm", estimator)])
+    return estimator

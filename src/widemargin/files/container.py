@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from widemargin.core.errors import InputError
 from widemargin.files.output import writing_whole
@@ -83,7 +82,7 @@ def _encode(value: Any, blocks: list[bytes]) -> Any:
     if is_dataclass(value):
         parts = {f.name: _encode(getattr(value, f.name), blocks) for f in fields(value)}
         return {type(value).__name__: parts}
-    if sparse.issparse(value):
+    if hasattr(value, "tocsr"):
         value = value.tocsr()
         return {"csr": _encode([value.shape, value.data, value.indices, value.indptr], blocks)}
     if isinstance(value, np.ndarray):
@@ -120,6 +119,9 @@ class _Decoder:
             case "array":
                 return self._array(*content)
             case "csr":
+                # SciPy is slow to import, and a dense model has no need of it.
+                from scipy import sparse
+
                 matrix = sparse.csr_matrix(tuple(content[1:]), shape=tuple(content[0]))
                 matrix.check_format(full_check=True)
                 return matrix

@@ -1,12 +1,12 @@
 """A fitted model in a file, without pickle. docs/model-file.md describes the format."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
-from scipy import sparse
 
 from widemargin.core.certificate import Certificate
 from widemargin.core.errors import InputError
@@ -18,7 +18,14 @@ from widemargin.files.libsvm.conversion import from_libsvm, libsvm_estimator
 from widemargin.files.libsvm.models import is_libsvm_model, read_libsvm_model
 from widemargin.model.kernel_model import KernelModel
 from widemargin.model.linear_model import LinearModel
-from widemargin.model.preparation import Column, IndexedColumns, Preparation, Scaling, TableColumns
+from widemargin.model.preparation import (
+    Column,
+    IndexedColumns,
+    Kind,
+    Preparation,
+    Scaling,
+    TableColumns,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +68,7 @@ def read_model(path: str | Path) -> SavedModel:
     # Anyone can compute a checksum, and compiled code trusts the shapes that it is given.
     try:
         wrong = next((part for part, holds in _checks(saved) if not holds), None)
-    except (AttributeError, TypeError, ValueError):
+    except (AttributeError, TypeError, ValueError, OverflowError):
         wrong = "structure"
     if wrong:
         raise InputError(f"{path} is not a valid model: it has a fault in its {wrong}.")
@@ -71,6 +78,7 @@ def read_model(path: str | Path) -> SavedModel:
 def _checks(saved: SavedModel) -> Iterator[tuple[str, bool]]:
     model, d = saved.model, saved.n_columns
     yield "estimator", isinstance(saved.estimator, str) and isinstance(saved.parameters, dict)
+    yield "shape", _is_among(d, range(1, 2**31)) and _is_among(saved.n_rows, range(2**63))
     yield "certificate", isinstance(model.certificate, Certificate)
     yield "feature names", saved.feature_names is None or _are_texts(saved.feature_names, d)
     k = 1 if model.classes is None else len(model.classes)
@@ -80,7 +88,7 @@ def _checks(saved: SavedModel) -> Iterator[tuple[str, bool]]:
     else:
         yield from _kernel_checks(saved, model, k)
     if saved.preparation is not None:
-        yield "preparation", _fits(saved.preparation, d, k)
+        yield from _preparation_checks(saved.preparation, d, k)
 
 
 def _linear_checks(saved: SavedModel, model: LinearModel, k: int) -> Iterator[tuple[str, bool]]:
@@ -120,24 +128,39 @@ def _kernel_checks(saved: SavedModel, model: KernelModel, k: int) -> Iterator[tu
     yield "first index", model.first_index in (None, 0, 1)
 
 
-def _fits(preparation: Preparation, n_columns: int, n_classes: int) -> bool:
-    columns, scaling = preparation.columns, preparation.scaling
+def _preparation_checks(preparation: Preparation, d: int, k: int) -> Iterator[tuple[str, bool]]:
+    columns, scaling, ranges = preparation.columns, preparation.scaling, preparation.ranges
+    yield "scaling", _are_floats(scaling.offset, (d,)) and _are_floats(scaling.factor, (d,))
+    yield "ranges", ranges is None or _are_floats(ranges, (2, d))
+    yield "labels", preparation.labels is None or (k > 1 and _are_texts(preparation.labels, k))
     if isinstance(columns, TableColumns):
-        width = len(columns.names)
-        places = np.array([column.place for column in columns.used])
-        found = _are_texts(columns.names, width) and _are_places(places, width)
-    else:
-        found = _are_places(columns.features, 2**31) and bool(np.all(np.diff(columns.features) > 0))
+        places = range(len(columns.names))
+        yield "column names", _are_texts(columns.names) and _are_texts(columns.missing)
+        yield "target", columns.target is None or _is_among(columns.target, places)
+        yield "columns", all(_is_column(column, places) for column in columns.used)
+        yield "columns", columns.bounds[-1] == d
+    elif columns is not None:
+        yield "features", _are_places(columns.features, 2**31) and len(columns.features) == d
+        yield "features", bool(np.all(np.diff(columns.features) > 0))
+
+
+def _is_column(column: Column, places: range) -> bool:
     return (
-        found
-        and len(columns.feature_names) == n_columns
-        and all(_are_floats(part, (n_columns,)) for part in (scaling.offset, scaling.factor))
-        and (preparation.labels is None or _are_texts(preparation.labels, n_classes))
+        isinstance(column.name, str)
+        and _is_among(column.place, places)
+        and column.kind in get_args(Kind)
+        and math.isfinite(column.fill)
+        and _are_texts(column.categories)
+        and bool(column.categories) == (column.kind == "category")
     )
 
 
+def _is_among(place: Any, places: range) -> bool:
+    return type(place) is int and place in places
+
+
 def _are_floats(array: Any, shape: tuple[int, ...], may_be_sparse: bool = False) -> bool:
-    values = array.data if may_be_sparse and sparse.issparse(array) else array
+    values = array.data if may_be_sparse and not isinstance(array, np.ndarray) else array
     return array.shape == shape and array.dtype == np.float64 and bool(np.isfinite(values).all())
 
 
@@ -146,5 +169,9 @@ def _are_places(array: Any, end: int) -> bool:
     return is_whole and bool(np.all((array >= 0) & (array < end)))
 
 
-def _are_texts(texts: Any, count: int) -> bool:
-    return len(texts) == count and all(isinstance(text, str) for text in texts)
+def _are_texts(texts: Any, count: int | None = None) -> bool:
+    return (
+        type(texts) is list
+        and count in (None, len(texts))
+        and all(isinstance(text, str) for text in texts)
+    )

@@ -1,42 +1,56 @@
-"""Numbers as people write them: 1234.5, 1,234.5, 1.234,5 or 1 234,5."""
+"""Numbers as people write them: 1234.5, 1,234.5, 1.234,5, 1 234,5, $12, 12 % or (12)."""
 
 import re
 from collections.abc import Iterable
-from typing import Literal
 
-DecimalMark = Literal["point", "comma"]
+from widemargin.files.reading import DecimalMark
+
+# Sums of squares of larger numbers overflow.
+MAX_MAGNITUDE = 1e100
+CURRENCIES = "$€£¥₹"
 
 _SIGNS = str.maketrans("−–\u00a0\u202f\u2009’", "--   '")
 
 
 def _pattern(mark: str, grouping: str) -> str:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{grouping} ']\d{{3}})+"
-    return rf"[+-]?(?:(?:{grouped}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+    # The second form is India's: 12,34,567.
+    grouped = rf"[1-9]\d{{0,2}}(?:[{grouping} ']\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
+    if mark == ",":
+        grouped = grouped.partition("|")[0]
+    digits = rf"(?:(?:{grouped}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+    money = rf"(?:[{CURRENCIES}] ?{digits}|{digits} ?[{CURRENCIES}])"
+    signed = rf"[+-]?(?:{digits}(?:[eE][+-]?\d+| ?%)?|{money})|[{CURRENCIES}] ?[+-]{digits}"
+    # Accountants put a negative amount in brackets.
+    return rf"(?:{signed}|\((?:{digits}|{money})\))"
+
+
+def _to_plain(mark: str, grouping: str) -> dict[int, str]:
+    dropped = dict.fromkeys(f"{grouping} '){CURRENCIES}", "")
+    return str.maketrans({**dropped, mark: ".", "(": "-", "%": "e-2"})
 
 
 _POINT, _COMMA = _pattern(".", ","), _pattern(",", ".")
 _NUMBER = {"point": re.compile(_POINT, re.ASCII), "comma": re.compile(_COMMA, re.ASCII)}
-_TO_PLAIN = {"point": str.maketrans("", "", ", '"), "comma": str.maketrans(",", ".", ". '")}
-_ONLY_POINT = re.compile(rf"^(?=.*[.,])(?!{_COMMA}$){_POINT}$", re.ASCII | re.MULTILINE)
-_ONLY_COMMA = re.compile(rf"^(?=.*[.,])(?!{_POINT}$){_COMMA}$", re.ASCII | re.MULTILINE)
+_TO_PLAIN = {"point": _to_plain(".", ","), "comma": _to_plain(",", ".")}
 
 
 def plain_decimal(cell: str, mark: DecimalMark) -> str | None:
     """The spelling that `float` and `Fraction` read, or None if the cell is not a number."""
-    cell = cell.translate(_SIGNS)
+    if not cell.isascii():
+        cell = cell.translate(_SIGNS)
     return cell.translate(_TO_PLAIN[mark]) if _NUMBER[mark].fullmatch(cell) else None
 
 
 def is_number(cell: str) -> bool:
-    return any(plain_decimal(cell, mark) for mark in ("point", "comma"))
+    return bool(plain_decimal(cell, "point") or plain_decimal(cell, "comma"))
 
 
 def evident_mark(cells: Iterable[str]) -> DecimalMark | None:
     """The mark that most cells need, counting those that can be read in only one way."""
-    text = "\n".join(cells).translate(_SIGNS)
-    if "," not in text:
-        return "point" if _ONLY_POINT.search(text) else None
-    points, commas = len(_ONLY_POINT.findall(text)), len(_ONLY_COMMA.findall(text))
-    if points == commas == 0:
-        return None
-    return "comma" if commas > points else "point"
+    marked = [cell.translate(_SIGNS) for cell in cells if "." in cell or "," in cell]
+    point, comma = _NUMBER["point"].fullmatch, _NUMBER["comma"].fullmatch
+    votes = (bool(comma(cell)) - bool(point(cell)) for cell in marked)
+    if not any("," in cell for cell in marked):
+        return "point" if -1 in votes else None
+    cast = list(filter(None, votes))
+    return None if not cast else "comma" if sum(cast) > 0 else "point"

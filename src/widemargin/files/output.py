@@ -2,8 +2,9 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,9 +18,14 @@ def check_output(output: str | Path, *inputs: str | Path) -> None:
         raise InputError(f"cannot write {output}: it is a folder. Give a file's name.")
     if not output.parent.is_dir():
         raise InputError(f"cannot write {output}: there is no folder {output.parent}.")
-    for source in map(Path, inputs):
-        if output.is_file() and source.exists() and output.samefile(source):
-            raise InputError(f"{output} is also an input. Choose another name for the output.")
+    for source in inputs:
+        with suppress(OSError, ValueError):
+            found = os.fstat(sys.stdin.fileno()) if str(source) == "-" else Path(source).stat()
+            if output.is_file() and os.path.samestat(output.stat(), found):
+                break
+    else:
+        return
+    raise InputError(f"{output} is also an input. Choose another name for the output.")
 
 
 def write_whole(path: str | Path, content: str | bytes) -> None:

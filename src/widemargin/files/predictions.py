@@ -1,76 +1,101 @@
-"""A saved model's predictions for a file, and their CSV."""
+"""A saved model's predictions for a file, a run of rows at a time, and their CSV."""
 
-import csv
-import io
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from widemargin.core.errors import InputError
-from widemargin.files.examples import NewRows, new_rows, read_data
-from widemargin.files.libsvm import LibsvmRows
+from widemargin.files.data import read_parts
+from widemargin.files.examples.new_rows import NewRows, RowReader
 from widemargin.files.model_file import SavedModel
-from widemargin.files.numerals import DecimalMark, is_number
-from widemargin.files.tables import Table
-from widemargin.model.linear_model import LinearModel, linear_predictions, linear_values
-from widemargin.model.predict import predict
-from widemargin.model.preparation import Column, IndexedColumns, TableColumns
+from widemargin.files.numerals import is_number
+from widemargin.files.reading import Reading
+from widemargin.model.outputs import Outputs
+from widemargin.model.preparation import IndexedColumns
 
 # A spreadsheet runs a cell that starts with one of these.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# Some spreadsheets also cut a line at a bare semicolon or tab, which could expose a formula.
+_NEEDS_QUOTES = frozenset(',"\n\r;\t')
+# Rows are predicted in runs that give at most this many numbers for their classes.
+_OUTPUT_ENTRIES = 2**21
 
 
-def predict_file(
-    saved: SavedModel, path: Path, encoding: str | None, decimal: DecimalMark | None
-) -> tuple[NewRows, list[str]]:
-    """The file's rows, and a prediction for each, spelt as in training."""
-    model, preparation = saved.model, saved.preparation
-    expect_libsvm = preparation is not None and isinstance(preparation.columns, IndexedColumns)
-    data = read_data(path, encoding, decimal, expect_libsvm)
-    if preparation is None:
-        rows = new_rows(data, _plain_columns(saved, data))
-        X = rows.X
-    else:
-        rows = new_rows(data, preparation.columns)
-        X = preparation.scaling.apply(rows.X)
-        model = replace(model, classes=np.array(preparation.labels, dtype=object))
-    if isinstance(model, LinearModel):
-        values = linear_values(X, model.weights, model.intercept)
-        predictions = linear_predictions(values, model.classes)
-    else:
-        predictions = predict(model, X, break_ties=bool(saved.parameters.get("break_ties", True)))
-    return rows, list(map(str, predictions.tolist()))
+class Predictor:
+    def __init__(self, saved: SavedModel, n_jobs: int | None = None) -> None:
+        self.reader = RowReader.of(saved)
+        break_ties = bool(saved.parameters.get("break_ties", True))
+        self.outputs = Outputs(saved.model, break_ties, n_jobs)
+        # As the training file spelt them. None for a regression.
+        self.labels = saved.preparation.labels if saved.preparation else None
+        if self.outputs.is_one_class:
+            self.labels = ["-1", "1"]
+        elif self.labels is None and saved.model.classes is not None:
+            self.labels = list(map(str, saved.model.classes.tolist()))
+
+    def rows(self, path: Path, reading: Reading, target: str | None = None) -> Iterator[NewRows]:
+        expect_libsvm = isinstance(self.reader.columns, IndexedColumns)
+        return (self.reader.read(part, target) for part in read_parts(path, reading, expect_libsvm))
 
 
-def _plain_columns(saved: SavedModel, data: Table | LibsvmRows) -> TableColumns | IndexedColumns:
-    """For a model that was fitted in Python: its own columns, with any labels after them."""
-    d = saved.n_columns
-    if isinstance(data, Table):
-        names = saved.feature_names or [""] * d
-        used = [Column(name, place) for place, name in enumerate(names)]
-        return TableColumns([*names, ""], saved.feature_names is not None, used, d)
-    if np.any((data.X.indices == 0) | (data.X.indices > d)):
-        raise InputError(f"{data.source} has a feature index outside the model's 1 to {d}.")
-    return IndexedColumns(np.arange(1, d + 1))
+class PredictionCsv:
+    """`shown` makes a user's text safe for where the CSV is going."""
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        probabilities: bool = False,
+        decision_values: bool = False,
+        copied: Sequence[str] = (),
+        shown: Callable[[str], str] = str,
+    ) -> None:
+        outputs, labels = predictor.outputs, predictor.labels or []
+        if probabilities and not outputs.is_calibrated:
+            raise InputError(
+                "This model has no probabilities. Fit a kernel classifier with --probability."
+            )
+        if decision_values and outputs.regresses:
+            raise InputError("A regression's decision value is its prediction.")
+        self.outputs, self.copied, self.shown = outputs, copied, shown
+        self.probabilities, self.decision_values = probabilities, decision_values
+        self.cells = np.array([csv_cell(shown(label)) for label in labels], object)
+        self.names = ["prediction", *[f"probability_{label}" for label in labels] * probabilities]
+        if decision_values:
+            by_class = [f"decision_{label}" for label in labels]
+            self.names += by_class if len(labels) > 2 else ["decision_value"]
+        self.has_header = False
+
+    def text(self, rows: NewRows, predictions: np.ndarray) -> Iterator[str]:
+        """The lines for these rows, under the header if they are the first."""
+        table = rows.table
+        copied = [table.column(name) for name in self.copied]
+        if not self.has_header:
+            self.has_header = True
+            names = [*(table.names[c] for c in copied), *self.names]
+            yield ",".join(csv_cell(self.shown(name)) for name in names) + "\n"
+        own = [[csv_cell(self.shown(cell)) for cell in table.columns[c]] for c in copied]
+        step = _OUTPUT_ENTRIES // len(self.names)
+        for first in range(0, len(predictions), step):
+            run = slice(first, first + step)
+            columns = [cells[run] for cells in own] + self._columns(rows, predictions, run)
+            lines = columns[0] if len(columns) == 1 else map(",".join, zip(*columns, strict=True))
+            yield "\n".join(lines) + "\n"
+
+    def _columns(self, rows: NewRows, predictions: np.ndarray, run: slice) -> list[list[str]]:
+        if self.outputs.regresses:
+            return [list(map(repr, predictions[run].tolist()))]
+        numbers = []
+        if self.probabilities:
+            numbers += self.outputs.probabilities(rows.X[run]).T.tolist()
+        if self.decision_values:
+            strengths = self.outputs.strengths(rows.X[run]).T
+            numbers += (strengths if len(strengths) > 2 else strengths[1:]).tolist()
+        return [self.cells[predictions[run]].tolist(), *(list(map(repr, n)) for n in numbers)]
 
 
-def predictions_csv(predictions: Sequence[str]) -> str:
-    cells = {label: _as_text(label) for label in set(predictions)}
-    stream = io.StringIO()
-    # Some spreadsheets also cut a line at a bare semicolon or tab, which could expose a formula.
-    cuts = any(sign in label for label in cells for sign in ";\t\r")
-    writer = csv.writer(
-        stream, lineterminator="\n", quoting=csv.QUOTE_ALL if cuts else csv.QUOTE_MINIMAL
-    )
-    writer.writerow(["prediction"])
-    writer.writerows([cells[label]] for label in predictions)
-    return stream.getvalue()
-
-
-def _as_text(label: str) -> str:
-    is_harmless = label in ("+", "-") or is_number(label)
-    return (
-        f"'{label}" if label.lstrip(" ").startswith(_FORMULA_STARTS) and not is_harmless else label
-    )
+def csv_cell(text: str) -> str:
+    """Text that a spreadsheet would run gets an apostrophe in front."""
+    if text.lstrip(" ").startswith(_FORMULA_STARTS) and not (text in ("+", "-") or is_number(text)):
+        text = f"'{text}"
+    return text if _NEEDS_QUOTES.isdisjoint(text) else '"{}"'.format(text.replace('"', '""'))

@@ -78,18 +78,20 @@ def text_blocks(chunks: Iterable[bytes], name: str, encoding: str | None) -> Ite
         held = b"\r" * text.endswith(b"\r")
         if b"\r" in text:
             text = text.removesuffix(held).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if len(text) > MAX_LINE_BYTES and text.find(b"\n", 0, MAX_LINE_BYTES + 1) < 0:
-            raise InputError(
-                f"{name}, line {lines + 1}: this line is over the limit of "
-                f"{MAX_LINE_BYTES / 2**20:g} MiB."
-            )
         end = text.rfind(b"\n") + 1
+        if len(text) - end > MAX_LINE_BYTES:
+            line = lines + text.count(b"\n") + 1
+            limit = f"{MAX_LINE_BYTES / 2**20:g} MiB"
+            raise InputError(f"{name}, line {line}: this line is over the limit of {limit}.")
+        # A few lines wait for more, so that a small file is one block.
+        end *= 4 * end >= BLOCK_BYTES
         rest = text[end:] + held
         if end:
             yield text[:end]
             lines += text.count(b"\n")
     if rest:
-        yield rest.removesuffix(b"\r") + b"\n"
+        rest = rest.replace(b"\r", b"\n")
+        yield rest if rest.endswith(b"\n") else rest + b"\n"
 
 
 def _as_utf8(chunks: Iterable[bytes], name: str, encoding: str | None) -> Iterator[bytes]:
@@ -97,20 +99,21 @@ def _as_utf8(chunks: Iterable[bytes], name: str, encoding: str | None) -> Iterat
     decoder = None
     for number, chunk in enumerate(chain(chunks, [b""])):
         if decoder is None and (encoding or not chunk.isascii()):
-            encoding = encoding or _find_encoding(chunk)
-            decoder = _decoder(encoding)
+            decoder = _decoder(encoding or _find_encoding(chunk))
         try:
             text = decoder.decode(chunk, final=not chunk).encode() if decoder else chunk
         except UnicodeError as error:
-            raise InputError(
-                f"{name} is not {encoding} text: {error}. Name its encoding with --encoding."
-            ) from error
+            raise _not_text(name, encoding) from error
         if b"\0" in text:
-            raise InputError(
-                f"{name} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Unpack it "
-                "or save it as CSV, or name its encoding with --encoding."
-            )
+            raise _not_text(name, encoding)
         yield text if number else text.removeprefix(codecs.BOM_UTF8)
+
+
+def _not_text(name: str, encoding: str | None) -> InputError:
+    return InputError(
+        f"{name} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Unpack it or save "
+        "it as CSV, or name its encoding with --encoding."
+    )
 
 
 def _decoder(encoding: str) -> codecs.IncrementalDecoder:
@@ -129,7 +132,7 @@ def _find_encoding(chunk: bytes) -> str:
     # A full chunk may end within a character.
     sample = chunk.rstrip(bytes(range(128, 256))) if len(chunk) == BLOCK_BYTES else chunk
     found = {match.encoding for match in from_bytes(sample, cp_isolation=ENCODINGS, threshold=1)}
-    return next((encoding for encoding in ENCODINGS if encoding in found), "UTF-8")
+    return next((encoding for encoding in ENCODINGS if encoding in found), ENCODINGS[0])
 
 
 def listed(items: Sequence[str | int], most: int = 10) -> str:

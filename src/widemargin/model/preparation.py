@@ -139,3 +139,13 @@ class Preparation:
     labels: list[str] | None = None
     # (2, n_columns) the least and greatest training value of each model column, before scaling.
     ranges: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Treatment:
+    """One thing that was done, and the file's columns that it was done to."""
+
+    # Such as "standardised", "gaps filled with the median" or "set aside as an identifier".
+    action: str
+    columns: list[str]
+    sets_aside: bool = False

@@ -33,12 +33,17 @@ Scores = ClassScores | RegressionScores
 
 
 def classification_scores(truth: Array, predictions: Array, strengths: Array) -> ClassScores:
-    """Classes are numbered from 0. `strengths` is (n_rows, n_classes), higher where likelier."""
-    k = strengths.shape[1]
+    """Classes are numbered from 0. `strengths` is (n_rows, n_classes), higher where likelier.
+
+    The truth may have one class more, for labels that the model lacks.
+    """
+    k = max(strengths.shape[1], int(truth.max()) + 1)
     confusion = np.bincount(truth * k + predictions, minlength=k * k).reshape(k, k)
     counts = confusion.sum(axis=1)
     recall = confusion.diagonal() / np.where(counts, counts, np.nan)
-    areas = [_auc(truth == c, strengths[:, c]) for c in range(k) if 0 < counts[c] < len(truth)]
+    areas = [
+        _auc(truth == c, own) for c, own in enumerate(strengths.T) if 0 < counts[c] < len(truth)
+    ]
     return ClassScores(
         accuracy=float(confusion.trace() / len(truth)),
         balanced_accuracy=float(np.nanmean(recall)),

@@ -1,24 +1,13 @@
 """All that a finished `widemargin fit` found, as plain data for the summary and the report."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any
 
 from widemargin.core.arrays import Array, Matrix
+from widemargin.files.examples.targets import Task
 from widemargin.files.model_file import SavedModel
-from widemargin.model.preparation import Preparation
+from widemargin.model.preparation import Preparation, Treatment
 from widemargin.model.scores import Scores
-
-Task = Literal["classification", "regression", "one-class"]
-
-
-@dataclass(frozen=True, eq=False)
-class Treatment:
-    """One thing that was done, and the file's columns that it was done to."""
-
-    # Such as "standardised", "gaps filled with the median" or "set aside as an identifier".
-    action: str
-    columns: list[str]
-    sets_aside: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +57,8 @@ class FitRecord:
     notes: list[str]
     # What the target was divided by for the fit, whose C and ε the model holds multiplied by this.
     target_unit: float = 1.0
+    # The estimator's arguments before that, as `fit`'s options give them.
+    parameters: dict[str, Any] = field(default_factory=dict)
 
     @property
     def preparation(self) -> Preparation:

@@ -1,14 +1,14 @@
 """The rows, classes and names of a small problem, from a table or LIBSVM text."""
 
-import re
 from dataclasses import dataclass
 
 from widemargin.core.errors import InputError, quoted
 from widemargin.exact.numbers import Vector, is_number, to_fraction
 from widemargin.exact.problem import check_size, to_points
-from widemargin.files.numerals import DecimalMark, plain_decimal
-from widemargin.files.tables import MISSING, Table, parse_table
-from widemargin.files.text import read_text
+from widemargin.files.data import read_data
+from widemargin.files.numerals import plain_decimal
+from widemargin.files.reading import Reading
+from widemargin.files.tables.table import Table, mostly_numbers
 
 # A column with one of these titles names the rows, even if it holds numbers.
 NAME_TITLES = frozenset({"id", "name", "row", "point", "#", "no", "no."})
@@ -24,25 +24,18 @@ class FilePoints:
     notes: list[str]
 
 
-def read_points(
-    path: str, encoding: str | None, decimal: DecimalMark | None, **picks: str | None
-) -> FilePoints:
+def read_points(path: str, reading: Reading, **picks: str | None) -> FilePoints:
     """`target` and `names` each pick a column, and `columns` picks several, with commas between."""
-    text = read_text(path, encoding)
-    # The LIBSVM reader loads SciPy, so it is only asked about a file that has an index in it.
-    if re.search(r"\s\d+:", text):
-        from widemargin.files import libsvm
-
-        if libsvm.looks_like_libsvm(text):
-            if any(picks.values()):
-                raise InputError(
-                    f"{path} is LIBSVM text; --target, --columns and --names need a table"
-                )
-            rows = libsvm.parse_libsvm(text, path)
-            used = sorted(set(rows.X.indices.tolist()))
-            points = list(to_points(rows.X[:, used], path))
-            return FilePoints(points, rows.labels, None, [f"x{k}" for k in used], [])
-    return _from_table(parse_table(text, path, decimal), **picks)
+    data = read_data(path, reading)
+    if isinstance(data, Table):
+        return _from_table(data, **picks)
+    if any(picks.values()):
+        raise InputError(
+            f"{data.source} is LIBSVM text; --target, --columns and --names need a table"
+        )
+    used = sorted(set(data.X.indices.tolist()))
+    points = list(to_points(data.X[:, used], data.source))
+    return FilePoints(points, data.labels, None, [f"x{k}" for k in used], [])
 
 
 def _from_table(
@@ -71,14 +64,14 @@ def _from_table(
     if not used:
         raise InputError(f"{table.source} needs a column of numbers as well as the class")
     check_size(len(table.lines), len(used))
-    labels = table.columns[label_column]
+    labels, gaps = list(table.columns[label_column]), table.gaps(among_numbers=False)
     for row, label in enumerate(labels):
-        if label.casefold() in MISSING:
+        if label.casefold() in gaps:
             raise InputError(f"{table.place(row, label_column)}: the class is missing")
     return FilePoints(
         list(zip(*(_fractions(table, c) for c in used), strict=True)),
         labels,
-        None if name_column is None else _row_names(table.columns[name_column]),
+        None if name_column is None else _row_names(list(table.columns[name_column])),
         [table.names[c] for c in used] if table.has_header else None,
         notes,
     )
@@ -93,7 +86,8 @@ def _names_rows(table: Table, column: int) -> bool:
 
 
 def _is_text(table: Table, column: int) -> bool:
-    return not table.is_numeric(column) and not any(map(is_number, table.columns[column][:100]))
+    sample = table.columns[column].sample()
+    return not mostly_numbers(sample) and not any(map(is_number, sample))
 
 
 def _row_names(cells: list[str]) -> list[str]:
@@ -101,7 +95,7 @@ def _row_names(cells: list[str]) -> list[str]:
 
 
 def _fractions(table: Table, column: int) -> Vector:
-    cells = table.columns[column]
+    cells = list(table.columns[column])
     if _is_text(table, column):
         raise InputError(
             f"{table.place(0, column)}: {quoted(cells[0])} is not a number. If this column is the "

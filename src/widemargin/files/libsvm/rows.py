@@ -13,6 +13,7 @@ from scipy import sparse
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError, quoted
 from widemargin.files.libsvm.fields import Entries, cut_entries
+from widemargin.files.numerals import MAX_MAGNITUDE
 from widemargin.files.text import read_blocks, read_chunks, source_name, text_blocks
 from widemargin.model.sparse_columns import with_width
 
@@ -20,8 +21,6 @@ from widemargin.model.sparse_columns import with_width
 _LOAD_FROM_BYTES = 4e6
 # Even with Numba loaded, fetching the scanner takes as long as NumPy does for this much.
 _SCAN_FROM_BYTES = 2e5
-# Sums of squares of larger numbers overflow.
-MAX_MAGNITUDE = 1e100
 
 _TWO_FIELDS = re.compile(r"^[^\S\n]*[^\s#:,;]++(?:[:,;]|[^\S\n]+[^\s#]).*", re.MULTILINE)
 _ROW_START = re.compile(r"\s*(?:[^\s:;]+\s+)?(?:qid|-?\d+):\s*[^\s,;:]*(?:\s|$)")

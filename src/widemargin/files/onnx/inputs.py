@@ -10,7 +10,7 @@ from widemargin.core.arrays import Array
 from widemargin.files.model_file import SavedModel
 from widemargin.files.onnx.graph import FLOAT, TEXT, Port, Value
 from widemargin.files.onnx.outputs import NAMES
-from widemargin.files.tables import MISSING
+from widemargin.files.tables.table import MISSING
 from widemargin.model.preparation import Column, IndexedColumns, TableColumns
 
 # Past this many, a table's numbers are more like one image or spectrum than like named columns.

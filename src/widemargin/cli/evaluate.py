@@ -1,0 +1,46 @@
+"""`widemargin evaluate`: score a saved model on a file. It never imports scikit-learn."""
+
+from pathlib import Path
+from typing import Annotated
+
+from widemargin.cli.options import COLUMNS, DataPath, FileOptions, Jobs, Json, option, show, tell
+from widemargin.files.reading import AS_FOUND
+
+
+def evaluate(
+    model: Path,
+    data: DataPath,
+    /,
+    *,
+    target: Annotated[str | None, option(COLUMNS)] = None,
+    json: Json = False,
+    jobs: Jobs = None,
+    reading: FileOptions = AS_FOUND,
+) -> None:
+    """Score a saved model on rows whose targets are known, beside a trivial baseline.
+
+    Examples:
+
+    ```
+    widemargin evaluate penguins.wm next-year.csv
+    widemargin evaluate price.wm test.parquet --json
+    ```
+
+    Parameters
+    ----------
+    model
+        A model file, from widemargin fit, from save or from LIBSVM.
+    data
+        The rows, in any format that fit reads; - is standard input.
+    target
+        The column of true values. By default, the one that the model was fitted to.
+    """
+    from widemargin.files.model_file import read_model
+    from widemargin.files.predictions import Predictor
+    from widemargin.present.evaluation import evaluate_rows
+    from widemargin.present.fit_summary import aligned, json_text
+
+    predictor = Predictor(read_model(model), jobs)
+    found = evaluate_rows(predictor, predictor.rows(data, reading, target))
+    tell(found.notes)
+    show(json_text(found.fields | {"notes": found.notes}) if json else aligned(found.facts))

@@ -1,0 +1,149 @@
+"""A table's column as floats: numbers, dates as days, or categories as their places."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import chain
+
+import numpy as np
+
+from widemargin.core.arrays import Array
+from widemargin.core.errors import InputError, quoted
+from widemargin.files.dates import date_readings, is_date
+from widemargin.files.examples.words import folded, group
+from widemargin.files.numerals import MAX_MAGNITUDE, is_number, plain_decimal
+from widemargin.files.reading import DateOrder
+from widemargin.files.tables.table import Table, mostly_numbers
+from widemargin.model.preparation import Kind
+
+# Each category becomes a column of the model.
+MAX_CATEGORIES = 1000
+# Among numbers, words are no typing mistakes once this many cells, and this share, hold them...
+STRAY_CELLS, STRAY_SHARE = 5, 0.05
+# ...if the column has only a few levels, such as 0, 1, 2 and 3+, or this many words, as codes have.
+FEW_LEVELS, MANY_WORDS = 20, 10
+
+_MEASUREMENT = re.compile(r"[-+]?[\d.,]*\d ?([^\W\d]\D{0,7})")
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    kind: Kind
+    # NaN for a gap in a number or a date. A gap in a category is the category "".
+    floats: Array
+    categories: list[str] = field(default_factory=list)
+    # The spellings that were read as another category.
+    merged: dict[str, str] = field(default_factory=dict)
+
+
+def read_column(table: Table, column: int, advice: str) -> Values:
+    """As the kind that most of its cells are. `advice` follows the report of one that is not."""
+    cells, gaps = table.columns[column], table.gaps(among_numbers=True)
+    present = [cell for cell in cells.sample() if cell.casefold() not in gaps]
+    present = present or [cell for cell in cells.distinct()[0] if cell.casefold() not in gaps]
+    if cells.is_typed or mostly_numbers(present[:: 1 + len(present) // 40]):
+        values, strays = _numbers(table, column)
+        if not _are_codes(table, column, strays):
+            _refuse_numbers(table, column, strays, advice)
+            return Values("number", values)
+    elif 2 * sum(map(is_date, present)) > len(present):
+        return Values("date", dates(table, column, advice=advice))
+    return categories(table, column)
+
+
+def numbers(table: Table, column: int, advice: str = "") -> Array:
+    values, strays = _numbers(table, column)
+    _refuse_numbers(table, column, strays, advice)
+    return values
+
+
+def _numbers(table: Table, column: int) -> tuple[Array, Array]:
+    """The values, and the rows that hold neither a number nor a gap."""
+    cells, mark = table.columns[column], table.mark(column)
+    values = cells.floats(mark)
+    rows = np.flatnonzero(~np.isfinite(values))
+    if len(rows):
+        texts, codes = cells.distinct(rows)
+        gaps = table.gaps(among_numbers=True)
+        read = np.array([float(plain_decimal(text, mark) or "nan") for text in texts])
+        is_gap = np.array([text.casefold() in gaps for text in texts])
+        values[rows] = read[codes]
+        rows = rows[(np.isnan(read) & ~is_gap)[codes]]
+    for text in table.reading.missing:
+        values[values == float(plain_decimal(text.strip(), mark) or "nan")] = np.nan
+    for row in np.flatnonzero(np.abs(values) > MAX_MAGNITUDE)[:1].tolist():
+        place = table.place(row, column)
+        raise InputError(f"{place}: a number is beyond the limit of ±{MAX_MAGNITUDE:g}.")
+    return values, rows
+
+
+def _are_codes(table: Table, column: int, strays: Array) -> bool:
+    cells = table.columns[column]
+    if cells.is_typed or len(strays) < max(STRAY_CELLS, STRAY_SHARE * len(cells)):
+        return False
+    words = [text for text in cells.distinct(strays)[0] if not is_number(text)]
+    # Numbers with a unit after them are measurements, however many there are.
+    units = {found[1] if (found := _MEASUREMENT.fullmatch(word)) else word for word in words}
+    return bool(words) and (len(units) >= MANY_WORDS or len(cells.distinct()[0]) <= FEW_LEVELS)
+
+
+def _refuse_numbers(table: Table, column: int, strays: Array, advice: str) -> None:
+    if len(strays):
+        cell = table.columns[column][int(strays[0])]
+        other_mark = f" with a decimal {table.mark(column)}, as the others are" * is_number(cell)
+        raise _stray(table, column, strays, f"a number{other_mark}", advice)
+
+
+def _stray(table: Table, column: int, strays: Array, expected: str, advice: str) -> InputError:
+    row, others = int(strays[0]), len(strays) - 1
+    more = f", nor {'is' if others == 1 else 'are'} {others:,} more below it" * (others > 0)
+    found = f"{quoted(table.columns[column][row])} is not {expected}{more}"
+    return InputError(f"{table.place(row, column)}: {found}. {advice}".rstrip())
+
+
+def dates(table: Table, column: int, usual: DateOrder | None = None, advice: str = "") -> Array:
+    """`usual` is the order to take if nothing in the file shows it."""
+    texts, codes = table.columns[column].distinct()
+    readings = _readings(texts)
+    gaps, settled = table.gaps(among_numbers=True), table.settled
+    is_gap = np.array([text.casefold() in gaps for text in texts])
+    readings[is_gap] = np.nan
+    order = table.reading.dates or settled.dates or _evident_order(readings)
+    doubtful = np.abs(readings[:, 0] - readings[:, 1]) > 0
+    if order is None and doubtful.any():
+        others = chain.from_iterable(c.sample() for c in table.columns if is_date(c[0]))
+        order = _evident_order(_readings(list(others)))
+        if order is None and usual:
+            order, settled.dates_assumed = usual, True
+        if order is None:
+            row = int(doubtful[codes].argmax())
+            raise InputError(
+                f"{table.place(row, column)}: {quoted(texts[codes[row]])} could have its day or "
+                "its month first. Say which with --dates dmy or --dates mdy."
+            )
+    settled.dates = order
+    values = readings[:, int(order == "mdy")]
+    if len(strays := np.flatnonzero((np.isnan(values) & ~is_gap)[codes])):
+        in_other_order = not np.isnan(readings[codes[strays[0]]]).all()
+        how = f" with its {'month' if order == 'mdy' else 'day'} first (see --dates)"
+        raise _stray(table, column, strays, f"a date{how * in_other_order}", advice)
+    return values[codes]
+
+
+def _readings(texts: list[str]) -> Array:
+    return np.array(list(map(date_readings, texts)), float).reshape(-1, 2)
+
+
+def _evident_order(readings: Array) -> DateOrder | None:
+    day_first, month_first = np.count_nonzero(~np.isnan(readings), axis=0)
+    return None if day_first == month_first else "dmy" if day_first > month_first else "mdy"
+
+
+def categories(table: Table, column: int) -> Values:
+    texts, codes = table.columns[column].distinct()
+    gaps = table.gaps(among_numbers=False)
+    # Too many to be used, however they are spelt.
+    if len(texts) > 10 * MAX_CATEGORIES:
+        return Values("category", codes.astype(float), texts)
+    texts = ["" if text.casefold() in gaps else text for text in texts]
+    found = group(texts, codes, folded)
+    return Values("category", found.codes.astype(float), found.spellings, found.merged)

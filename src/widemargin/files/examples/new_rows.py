@@ -1,0 +1,170 @@
+"""New rows, a run at a time, as the columns that a saved model takes."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from widemargin.core.arrays import Array, Matrix
+from widemargin.core.errors import InputError
+from widemargin.files.data import Data
+from widemargin.files.examples.columns import dates, numbers
+from widemargin.files.examples.surprises import Surprises
+from widemargin.files.examples.targets import label_table
+from widemargin.files.examples.training import libsvm_matrix
+from widemargin.files.examples.words import Vocabulary
+from widemargin.files.model_file import SavedModel
+from widemargin.files.tables.table import Table
+from widemargin.files.text import listed
+from widemargin.model.preparation import Column, IndexedColumns, Preparation, TableColumns
+
+if TYPE_CHECKING:
+    from widemargin.files.libsvm import LibsvmRows
+
+
+@dataclass(frozen=True, eq=False)
+class NewRows:
+    X: Matrix
+    # The rows' cells, which for LIBSVM text are its labels, and the target's place if it is there.
+    table: Table
+    target: int | None
+
+
+class RowReader:
+    """A model with no columns of its own in `preparation` takes `n_columns` plain numbers."""
+
+    def __init__(
+        self,
+        preparation: Preparation | None,
+        n_columns: int = 0,
+        feature_names: list[str] | None = None,
+    ) -> None:
+        self.preparation, self.n_columns, self.feature_names = preparation, n_columns, feature_names
+        self.columns = preparation.columns if preparation else None
+        self.surprises = Surprises(preparation)
+        self._assumed: dict[str, None] = {}
+        self._vocabularies: dict[int, Vocabulary] = {}
+
+    @classmethod
+    def of(cls, saved: SavedModel) -> "RowReader":
+        return cls(saved.preparation, saved.n_columns, saved.feature_names)
+
+    def notes(self) -> list[str]:
+        """On all the rows so far."""
+        warnings = [f"Warning: {warning}" for warning in self.surprises.warnings()]
+        return [*self._assumed, *self.surprises.notes(), *warnings]
+
+    def read(self, data: Data, target: str | None = None) -> NewRows:
+        is_table = isinstance(data, Table)
+        if isinstance(self.columns, IndexedColumns if is_table else TableColumns):
+            own, other = ("a table", "LIBSVM text")[:: 1 if is_table else -1]
+            raise InputError(f"{data.source} is {own}, but the model was fitted on {other}.")
+        if isinstance(data, Table):
+            rows = self._table_rows(data, target)
+        elif target is None:
+            rows = NewRows(self._libsvm_rows(data), label_table(data), 0)
+        else:
+            raise InputError(f"{data.source} is LIBSVM text, and --target applies only to tables.")
+        return replace(rows, X=self.scaled(rows.X))
+
+    def scaled(self, X: Matrix) -> Matrix:
+        self.surprises.look_at(X)
+        return self.preparation.scaling.apply(X) if self.preparation else X
+
+    def _libsvm_rows(self, rows: "LibsvmRows") -> Matrix:
+        if isinstance(self.columns, IndexedColumns):
+            X = libsvm_matrix(rows, self.columns)
+            if not np.isin(rows.X.indices, self.columns.features).all():
+                self.surprises.add_features(np.setdiff1d(rows.X.indices, self.columns.features))
+            return X
+        d = self.n_columns
+        if np.any((rows.X.indices == 0) | (rows.X.indices > d)):
+            raise InputError(f"{rows.source} has a feature index outside the model's 1 to {d}.")
+        return libsvm_matrix(rows, IndexedColumns(np.arange(1, d + 1)))
+
+    @cached_property
+    def _table_columns(self) -> TableColumns:
+        if isinstance(self.columns, TableColumns):
+            return self.columns
+        # Its own columns, which have nothing to fill a gap with, and then any labels.
+        names = self.feature_names or [""] * self.n_columns
+        used = [Column(name, place, fill=math.nan) for place, name in enumerate(names)]
+        return TableColumns([*names, ""], self.feature_names is not None, used, self.n_columns)
+
+    def _table_rows(self, table: Table, target: str | None) -> NewRows:
+        columns = self._table_columns
+        if columns.missing:
+            missing = (*table.reading.missing, *columns.missing)
+            table = replace(table, reading=replace(table.reading, missing=missing))
+        if table.has_header and columns.has_header:
+            places, label = _by_name(table, columns)
+        else:
+            self._assumed["With no names to match, the columns go in the order of training."] = None
+            places, label = _by_position(table, columns)
+        label = label if target is None else table.column(target)
+        values = np.empty((len(places), len(table.lines)))
+        for row, column, place in zip(values, columns.used, places, strict=True):
+            row[:] = self._column(table, place, column)
+        return NewRows(columns.encode(values.T), table, None if label in places else label)
+
+    def _column(self, table: Table, place: int, column: Column) -> Array:
+        if column.kind == "category":
+            return self._categories(table, place, column)
+        if column.kind == "number":
+            values = numbers(table, place)
+        else:
+            day_first = self._table_columns.day_first
+            values = dates(
+                table, place, None if day_first is None else "dmy" if day_first else "mdy"
+            )
+            if table.settled.dates_assumed:
+                first = "day" if day_first else "month"
+                self._assumed[f"Dates are read with the {first} first, as in training."] = None
+        if len(gaps := np.flatnonzero(np.isnan(values))):
+            if math.isnan(column.fill):
+                raise InputError(
+                    f"{table.place(int(gaps[0]), place)}: the value is missing, and this model "
+                    "has nothing to fill it with."
+                )
+            self.surprises.gaps[column.name] += len(gaps)
+        return values
+
+    def _categories(self, table: Table, place: int, column: Column) -> Array:
+        if column.place not in self._vocabularies:
+            self._vocabularies[column.place] = Vocabulary(column.categories)
+        find, gaps = self._vocabularies[column.place].find, table.gaps(among_numbers=False)
+        texts, codes = table.columns[place].distinct()
+        texts = ["" if text.casefold() in gaps else text for text in texts]
+        known = np.array(list(map(find, texts)))
+        if len(unseen := np.flatnonzero(known < 0)):
+            spellings = (texts[t] or "(empty)" for t in unseen.tolist())
+            self.surprises.add_categories(column.name, spellings, int((known[codes] < 0).sum()))
+        return known[codes]
+
+
+def _by_name(table: Table, columns: TableColumns) -> tuple[list[int], int | None]:
+    found = {column.name: table.find(column.name) for column in columns.used}
+    if missing := [name for name, place in found.items() if place is None]:
+        raise InputError(
+            f"{table.source} lacks columns that the model needs: {listed(missing)}. "
+            f"{table.contents()}"
+        )
+    label = None if columns.target is None else table.find(columns.names[columns.target])
+    return [place for place in found.values() if place is not None], label
+
+
+def _by_position(table: Table, columns: TableColumns) -> tuple[list[int], int | None]:
+    width, places, label = len(columns.names), [c.place for c in columns.used], columns.target
+    if len(table.names) == width:
+        return places, label
+    if label is not None and len(table.names) == width - 1:
+        return [place - (place > label) for place in places], None
+    if len(table.names) == len(places) and not table.separator:
+        return list(range(len(places))), None
+    without = f", or {width - 1} without the target" * (label is not None)
+    raise InputError(
+        f"{table.source} has {len(table.names)} columns. With no names to match, it needs "
+        f"{width}, as in training{without}."
+    )

@@ -1,0 +1,185 @@
+"""A file's rows and targets, ready for a preparation to be learnt from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from widemargin.core.arrays import Array, Matrix
+from widemargin.core.errors import InputError, quoted
+from widemargin.files.data import Data
+from widemargin.files.examples import screening
+from widemargin.files.examples.columns import MAX_CATEGORIES, Values, categories, read_column
+from widemargin.files.examples.targets import Target, Task, label_table, read_target
+from widemargin.files.tables.table import Table
+from widemargin.files.text import counted, listed
+from widemargin.model.preparation import Column, IndexedColumns, TableColumns, Treatment
+
+if TYPE_CHECKING:
+    from widemargin.files.libsvm import LibsvmRows
+
+# With more than this share of its cells non-zero, a matrix is no smaller for being sparse.
+DENSE_SHARE = 0.5
+
+_ADVICE = "Correct it, or see --missing, --categorical and --ignore."
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user said about the columns, each by its name or number."""
+
+    target: str | None = None
+    task: Task | None = None
+    ignore: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    source: str
+    # Of a table, what `columns.encode` takes. Of LIBSVM text, the selected features.
+    values: Matrix
+    # With every category of the file, and as yet nothing to fill gaps with.
+    columns: TableColumns | IndexedColumns
+    target: Target
+    target_name: str | None
+    set_aside: list[Treatment]
+    # What was assumed about the file, for the user to check.
+    notes: list[str]
+
+
+def training_set(data: Data, choices: Choices) -> TrainingSet:
+    if isinstance(data, Table):
+        return _from_table(data, choices)
+    if choices.target is not None or choices.ignore or choices.keep or choices.categorical:
+        raise InputError(
+            f"{data.source} is LIBSVM text, whose label is the first field. "
+            "--target, --ignore, --keep and --categorical apply only to tables."
+        )
+    target, notes = _target(label_table(data), 0, choices.task)
+    if not data.X.nnz:
+        raise InputError(f"{data.source} has no feature that is not zero.")
+    columns = IndexedColumns(_indices_used(data.X))
+    X = libsvm_matrix(data, columns)
+    X = X if target.present.all() else X[target.present]
+    if abs(X.max(axis=0) - X.min(axis=0)).max() == 0:
+        raise InputError("Every row has the same values, so there is nothing to learn from.")
+    return TrainingSet(data.source, X, columns, target, None, [], notes)
+
+
+def _indices_used(X: Matrix) -> Array:
+    return np.flatnonzero(np.bincount(X.indices)) if X.shape[1] <= X.nnz else np.unique(X.indices)
+
+
+def libsvm_matrix(rows: "LibsvmRows", columns: IndexedColumns) -> Matrix:
+    rows.check_magnitudes()
+    X = columns.select(rows.X)
+    return X.toarray() if X.nnz > DENSE_SHARE * X.shape[0] * X.shape[1] else X
+
+
+def _target(table: Table, column: int | None, task: Task | None) -> tuple[Target, list[str]]:
+    if task == "one-class" or column is None:
+        return Target("one-class", np.ones(len(table.lines), bool)), []
+    target = read_target(table, column, task)
+    notes = list(target.notes)
+    if len(absent := np.flatnonzero(~target.present)):
+        lines = listed([table.lines[row] for row in absent.tolist()], 5)
+        notes.append(
+            f"Left out {counted(len(absent), 'row')} with no target: "
+            f"{table.line_word}{'s' * (len(absent) > 1)} {lines}."
+        )
+    return target, notes
+
+
+def _from_table(table: Table, choices: Choices) -> TrainingSet:
+    notes = [] if table.has_header else ["No header was found, so the columns go by number."]
+    label = None if choices.target is None else table.column(choices.target)
+    ignored, kept, named_categories = (
+        set(map(table.column, names))
+        for names in (choices.ignore, choices.keep, choices.categorical)
+    )
+    if label is None and choices.task != "one-class":
+        label = len(table.names) - 1
+        notes.append(
+            f"The target is the last column, {quoted(table.names[label])}. --target names another."
+        )
+    if label in ignored | kept:
+        raise InputError(
+            f"{quoted(table.names[label])} is the target, so it is not for --ignore or --keep."
+        )
+    places = [c for c in range(len(table.names)) if c != label and c not in ignored]
+    if not places:
+        hint = f" {table.contents()}" * (len(table.names) == 1)
+        raise InputError(f"{table.source} has no column to learn from, besides the target.{hint}")
+    task = choices.task or ("classification" if label in named_categories else None)
+    target, target_notes = _target(table, label, task)
+
+    found, reasons = {}, dict.fromkeys(sorted(ignored), "left out by --ignore")
+    for c in places:
+        values = categories(table, c) if c in named_categories else read_column(table, c, _ADVICE)
+        found[c] = values = replace(values, floats=values.floats[target.present])
+        reason = screening.why_set_aside(table.names[c], values, target)
+        if reason and (c not in kept or reason == screening.CONSTANT):
+            reasons[c] = reason
+    _keep_something(table, found, reasons)
+    used = {c: values for c, values in found.items() if c not in reasons}
+    notes += target_notes + _merges(table, used)
+
+    actions: dict[str, list[str]] = {}
+    for c, reason in reasons.items():
+        actions.setdefault(reason, []).append(table.names[c])
+    return TrainingSet(
+        source=table.source,
+        values=np.array([values.floats for values in used.values()]).T,
+        columns=_columns(table, used, label),
+        target=target,
+        target_name=None if label is None or task == "one-class" else table.names[label],
+        set_aside=[Treatment(action, names, True) for action, names in actions.items()],
+        notes=notes,
+    )
+
+
+def _keep_something(table: Table, found: dict[int, Values], reasons: dict[int, str]) -> None:
+    """A file's only column that varies is meant to be learnt from, whatever it looks like."""
+    if found.keys() - reasons.keys():
+        return
+    varying = [c for c in found if reasons[c] != screening.CONSTANT]
+    if not varying:
+        raise InputError("Every row has the same values, so there is nothing to learn from.")
+    if len(varying) > 1 or reasons[varying[0]] == screening.TOO_MANY:
+        why = "; ".join(f"{quoted(table.names[c])} is {reasons[c]}" for c in varying[:5])
+        raise InputError(f"{table.source} has no column to learn from: {why}. See --keep.")
+    del reasons[varying[0]]
+
+
+def _merges(table: Table, used: dict[int, Values]) -> list[str]:
+    return [
+        f"In {quoted(table.names[c])}, {quoted(other)} is read as {quoted(spelling)}"
+        + f", and {counted(len(values.merged) - 1, 'more spelling')} likewise"
+        * (len(values.merged) > 1)
+        + "."
+        for c, values in used.items()
+        for other, spelling in list(values.merged.items())[:1]
+    ][:5]
+
+
+def _columns(table: Table, used: dict[int, Values], label: int | None) -> TableColumns:
+    for c, values in used.items():
+        # Prediction finds columns by name, so each name must lead to one column.
+        table.find(table.names[c])
+        if len(values.categories) > MAX_CATEGORIES:
+            raise InputError(
+                f"{quoted(table.names[c])} in {table.source} has {len(values.categories):,} "
+                f"categories. The limit is {MAX_CATEGORIES:,}."
+            )
+    order = table.settled.dates
+    return TableColumns(
+        names=table.names,
+        has_header=table.has_header,
+        used=[Column(table.names[c], c, v.kind, 0.0, v.categories) for c, v in used.items()],
+        target=label,
+        missing=list(table.reading.missing),
+        day_first=None if order is None else order == "dmy",
+    )

@@ -1,0 +1,1 @@
+"""Tables as spreadsheets and people save them: delimited text, workbooks, Parquet and frames."""

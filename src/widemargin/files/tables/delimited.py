@@ -1,0 +1,168 @@
+"""Delimited text, read a block at a time.
+
+Polars splits the regular blocks of a large file. The csv module splits small files, which it does
+in less time than Polars takes to import, and any block whose lines need a closer look.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, pairwise
+
+from widemargin.core.errors import InputError, quoted
+from widemargin.files.reading import AS_FOUND, Reading
+from widemargin.files.tables.cells import Cells
+from widemargin.files.tables.layout import (
+    SAMPLE_ROWS,
+    Layout,
+    check_for_totals,
+    find_layout,
+)
+from widemargin.files.tables.table import Settled, Table
+
+# On a tie the earlier wins, since commas also occur inside numbers.
+SEPARATORS = "\t;|,"
+# From this size, Polars repays its import.
+POLARS_FROM_BYTES = 2**21
+
+_SEPARATOR_HINT = re.compile(rb"sep=([\t;|, ])$", re.MULTILINE)
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+Part = tuple[list[Cells], Sequence[int]]
+
+
+def parse_table(text: str, source: str, reading: Reading = AS_FOUND) -> Table:
+    return read_delimited(iter([f"{text}\n".encode()]), source, reading)
+
+
+def read_delimited(blocks: Iterator[bytes], source: str, reading: Reading) -> Table:
+    """One table of all the blocks. Titles, empty rows and empty nameless columns are left out."""
+    splitter = _Splitter(blocks, source, reading)
+    parts = list(splitter.parts())
+    columns, lines = parts[0]
+    if len(parts) > 1:
+        import numpy as np
+
+        from widemargin.files.tables.series import joined
+
+        columns = [joined(cells) for cells in zip(*(part[0] for part in parts), strict=True)]
+        lines = np.concatenate([part[1] for part in parts]).data
+    return splitter.table(columns, lines, is_last=True)
+
+
+def delimited_tables(blocks: Iterator[bytes], source: str, reading: Reading) -> Iterator[Table]:
+    """A table for each block, all with the same columns."""
+    splitter = _Splitter(blocks, source, reading)
+    for part, following in pairwise(chain(splitter.parts(), [None])):
+        assert part is not None
+        yield splitter.table(*part, is_last=following is None)
+
+
+class _Splitter:
+    layout: Layout
+
+    def __init__(self, blocks: Iterator[bytes], source: str, reading: Reading) -> None:
+        self.source, self.reading, self.settled = source, reading, Settled()
+        self.names: dict[int, str] = {}
+        first = next(blocks, b"")
+        self.is_large = len(first) >= POLARS_FROM_BYTES
+        hint = _SEPARATOR_HINT.match(first)
+        first = first[hint.end() :] if hint else first
+        text = first.decode()
+        given = _given_separator(reading.separator) or (hint[1].decode() if hint else None)
+        self.separator = given or _find_separator(text)
+        rows, lines, open_line = self._split(text, 1, SAMPLE_ROWS)
+        if open_line and len(rows) < 2:
+            raise self._unclosed(open_line)
+        self.layout = find_layout(rows, lines, source, reading.header)
+        self.blocks = chain([first.split(b"\n", self.layout.first_line - 1)[-1]], blocks)
+
+    def table(self, columns: list[Cells], lines: Sequence[int], is_last: bool) -> Table:
+        self.names = self.names or self.layout.names(columns)
+        kept = [columns[c] for c in self.names]
+        if is_last:
+            check_for_totals(kept[0], self.source, lines[-1])
+        names, has_header = list(self.names.values()), self.layout.header is not None
+        return Table(
+            self.source, names, kept, lines, has_header, self.reading, self.separator, self.settled
+        )
+
+    def parts(self) -> Iterator[Part]:
+        """The columns and lines of each block that has any rows."""
+        line, rest = self.layout.first_line, b""
+        for block in self.blocks:
+            block, rest = rest + block, b""
+            part = self._regular_part(block, line)
+            if part is None:
+                rows, lines, open_line = self._split(block.decode(), line)
+                part = self.layout.columns(rows, lines), lines
+                if open_line:
+                    # A quoted cell may go on in the next block.
+                    rest = block.split(b"\n", open_line - line)[-1]
+            if len(part[1]):
+                yield part
+            line += block.count(b"\n") - rest.count(b"\n")
+        if rest:
+            raise self._unclosed(line)
+
+    def _regular_part(self, block: bytes, line: int) -> Part | None:
+        if not self.is_large:
+            return None
+        from widemargin.files.tables.series import split_regular
+
+        found = split_regular(block, self.separator, self.layout.width)
+        return found and (found[0], (found[1] + line).data)
+
+    def _split(
+        self, text: str, first_line: int, most: int | None = None
+    ) -> tuple[list[list[str]], list[int], int | None]:
+        """The rows that hold anything, their lines, and the line of a last row left open."""
+        # The added empty line is the last row, unless an open quotation mark has swallowed it.
+        reader = csv.reader(
+            io.StringIO(text + "\n"), delimiter=self.separator, skipinitialspace=True
+        )
+        rows, lines, line = [], [], first_line
+        try:
+            for row in reader:
+                if row and (row[0].strip() or "".join(row).strip()):
+                    rows.append(row)
+                    lines.append(line)
+                    if len(rows) == most:
+                        break
+                start, line = line, reader.line_num + first_line
+        except csv.Error as error:
+            raise InputError(
+                f"{self.source}, line {line}: a cell is over {csv.field_size_limit():,} "
+                "characters long. Is a quotation mark not closed?"
+            ) from error
+        if len(rows) == most or not row:
+            return rows, lines, None
+        whole = len(rows) - (lines[-1:] == [start])
+        return rows[:whole], lines[:whole], start
+
+    def _unclosed(self, line: int) -> InputError:
+        return InputError(f"{self.source}, line {line}: a quotation mark is not closed.")
+
+
+def _given_separator(text: str | None) -> str | None:
+    separator = _SEPARATOR_NAMES.get(text or "", text)
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise InputError(f"--separator must be one character, tab or space, not {quoted(text)}.")
+    return separator
+
+
+def _find_separator(text: str) -> str:
+    """The separator that cuts the most lines into the same number of cells."""
+    top = (line.strip(" \n") for line in io.StringIO(text) if line.strip() and line[:2] != "# ")
+    sample = [re.sub(r'"[^"]*"', '"', line) for line in islice(top, SAMPLE_ROWS)]
+
+    def agreeing(separator: str) -> int:
+        counts = Counter(
+            len(line.split()) - 1 if separator == " " else line.count(separator) for line in sample
+        )
+        return max((lines for cuts, lines in counts.items() if cuts), default=0)
+
+    best = max(SEPARATORS, key=agreeing)
+    return " " if 2 * agreeing(best) < len(sample) < 2 * agreeing(" ") else best

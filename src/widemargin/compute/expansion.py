@@ -6,7 +6,7 @@ import numpy as np
 
 from widemargin.compute.product import Layout, Plan, Product
 from widemargin.compute.rounding import mass, rounding_of
-from widemargin.compute.rows import CANCELS_ABOVE, EXP, careful_frame, choose_frame, prepare
+from widemargin.compute.rows import CANCELS_ABOVE, EXP, Rows, careful_frame, choose_frame, prepare
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.dual import bounds_of
 from widemargin.core.kernel import Kernel
@@ -25,12 +25,12 @@ class Expansion:
         threads: int,
     ) -> None:
         self.frame, self.dtype = choose_frame(vectors, kernel), dtype
-        self.sources, lengths = prepare(vectors, self.frame, dtype, threads)
+        self.sources, lengths = self._prepare_sources(vectors, threads)
         if dtype == np.float64:
             careful = careful_frame(vectors, self.frame, lengths.max())
             if careful is not self.frame:
                 self.frame = careful
-                self.sources, lengths = prepare(vectors, careful, dtype, threads)
+                self.sources, lengths = self._prepare_sources(vectors, threads)
         self.cancels = self.frame.shape.function == EXP and lengths.max() >= CANCELS_ABOVE
         self.n_functions = int(functions.max()) + 1
         used, count = coef != 0, np.array([0, len(coef)])
@@ -46,6 +46,14 @@ class Expansion:
 
     def __call__(self, X: Matrix, threads: int) -> tuple[Array, Array]:
         """The (n_rows, n_functions) sums, and each row's rounding error for each unit of mass."""
+        sums, lengths = self._sums(X, threads)
+        return sums, rounding_of(self.frame, self.sources, lengths).error
+
+    def _prepare_sources(self, vectors: Matrix, threads: int) -> tuple[Rows, Array]:
+        return prepare(vectors, self.frame, self.dtype, threads)
+
+    def _sums(self, X: Matrix, threads: int) -> tuple[Array, Array]:
+        """Also returns the rows' squared lengths."""
         targets, lengths = prepare(X, self.frame, self.dtype, threads)
         count, outputs = X.shape[0], self.n_functions
         ends = np.array([[0, count], [0, outputs]])
@@ -53,4 +61,4 @@ class Expansion:
         sums = np.zeros((outputs, count))
         product = Product(self.frame.shape, targets, self.sources, threads, outputs)
         product(layout, self.plan, sums.reshape(-1))
-        return sums.T, rounding_of(self.frame, self.sources, lengths).error
+        return sums.T, lengths

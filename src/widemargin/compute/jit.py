@@ -18,7 +18,7 @@ _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrap
 
 
 @cache
-def _cache_folder(package: Path) -> str:
+def cache_folder(package: Path) -> str:
     # Numba notices a change only in the caller's own file, so each version gets its own folder.
     # Compiled code may call into its own package and into this one.
     digest = hashlib.sha256()
@@ -31,7 +31,7 @@ def _cache_folder(package: Path) -> str:
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It runs without the GIL."""
     dispatcher = numba.njit(**_OPTIONS)(function)
-    folder = _cache_folder(Path(function.__code__.co_filename).parent)
+    folder = cache_folder(Path(function.__code__.co_filename).parent)
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
     # Numba raises this when no folder is writable. Each process then compiles for itself.
     with contextlib.suppress(RuntimeError):

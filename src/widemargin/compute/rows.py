@@ -32,7 +32,7 @@ SPARSE_BELOW = 0.7
 # Centring fills a column's zeros. An emptier column's mean is under twice its spread anyway.
 _CENTRE_ABOVE = 0.8
 # Any centre is valid, so a sample of this many rows is enough to choose one.
-_SAMPLE_ROWS = 256
+SAMPLE_ROWS = 256
 # Past this squared length, x·z − ½|x|² − ½|z|² keeps under eleven digits, even in float64.
 CANCELS_ABOVE = 1e5
 # The most entries that sparse input is expanded to, so as to take differences instead.
@@ -88,7 +88,7 @@ def choose_frame(X: Matrix, kernel: Kernel, shift_invariant: bool = False) -> Fr
     n_rows, n_columns = X.shape
     if kernel.name == "precomputed":
         return _plain_frame(kernel, Shape(GIVEN, 0, 0.0), n_columns)
-    stride = -(-n_rows // _SAMPLE_ROWS)
+    stride = -(-n_rows // SAMPLE_ROWS)
     if isinstance(X, np.ndarray):
         sample = X[::stride]
         seen = np.arange(n_columns)

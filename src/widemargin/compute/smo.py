@@ -23,9 +23,9 @@ _TAG = (1 << TAG_BITS) - 1
 # The ascent, the diagonal, two masks for each of two groups, and the groups' centres.
 SCRATCH_LINES = 7
 # A variable this close to a bound, relative to the step, is put on it: the rest is rounding.
-_SNAP = 1 - 1e-14
+SNAP = 1 - 1e-14
 # A step too small to change β would be tried again in every round, so it counts as this many.
-_LOST_STEP = 300
+LOST_STEP = 300
 
 
 class Moves(NamedTuple):
@@ -127,13 +127,13 @@ def solve_blocks(
                 step = room_up if room_up < step else step
                 step = room_down if room_down < step else step
                 was_up, was_down = beta[u], beta[v]
-                beta[u] = upper[u] if step >= room_up * _SNAP else beta[u] + step
-                beta[v] = lower[v] if step >= room_down * _SNAP else beta[v] - step
+                beta[u] = upper[u] if step >= room_up * SNAP else beta[u] + step
+                beta[v] = lower[v] if step >= room_down * SNAP else beta[v] - step
                 _set_masks(local, i, group, beta[u], lower[u], upper[u])
                 _set_masks(local, j, group, beta[v], lower[v], upper[v])
                 unclipped = step < room_up and step < room_down
                 lost = unclipped and (beta[u] == was_up or beta[v] == was_down)
-                taken, settled = taken + (_LOST_STEP if lost else 1), 0
+                taken, settled = taken + (LOST_STEP if lost else 1), 0
             group = groups - 1 - group
         for k in range(len(chosen)):
             amounts[k] = beta[chosen[k]] - amounts[k]

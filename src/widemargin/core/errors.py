@@ -13,6 +13,10 @@ class ClusterError(RuntimeError):
     """A Dask cluster lost data or workers that a fit cannot do without."""
 
 
+class DeviceError(InputError):
+    """The GPU that was asked for cannot be used, or has too little memory."""
+
+
 def quoted(text: object) -> str:
     """A user's text for a message: short, and with control characters spelt out."""
     text = str(text)

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin.compute.cuda.resident import on_host
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.certificate import Certificate
 from widemargin.core.errors import InputError
@@ -68,7 +69,7 @@ class KernelEstimator(Estimator):
         return self._call_kernel(X)
 
     def _call_kernel(self, X: Any) -> Array:
-        values = self.kernel(X, self._kernel_rows)
+        values = on_host(self.kernel(X, self._kernel_rows))
         values = np.asarray(values.toarray() if sparse.issparse(values) else values, np.float64)
         expected = X.shape[0] if hasattr(X, "shape") else len(X), self.shape_fit_[0]
         if values.shape != expected:
@@ -87,12 +88,12 @@ class KernelEstimator(Estimator):
         return self._call_kernel(X) if callable(self.kernel) else checked_rows(self, X, reset=False)
 
     def _values(self, X: Any) -> Array:
-        rows = self._rows(X)
+        rows = self._placed_rows(X)
         return decision_values(self.model_, rows, self.n_jobs)
 
     def predict(self, X: Any) -> Array:
         """For each row of X: its class, its regression value, or +1 (inlier) or −1 (outlier)."""
-        rows = self._rows(X)
+        rows = self._placed_rows(X)
         return predict(self.model_, rows, getattr(self, "break_ties", True), self.n_jobs)
 
     @property

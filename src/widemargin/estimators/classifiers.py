@@ -34,7 +34,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
             class's votes plus a fraction that breaks ties, and "ovo" gives each pair's value,
             which is positive for its first class.
         """
-        rows = self._rows(X)
+        rows = self._placed_rows(X)
         n_classes = len(self.classes_)
 
         def shaped(values: Array) -> Array:
@@ -51,7 +51,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
     @available_if(_asks_for_probabilities)
     def predict_proba(self, X: Any) -> Array:
         """(n_rows, n_classes) probabilities. `predict` gives the most probable class."""
-        rows = self._rows(X)
+        rows = self._placed_rows(X)
         if self.model_.calibration is None:
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
@@ -119,7 +119,8 @@ class SVC(KernelClassifier):
         Shuffles the calibration folds. Nothing else is random.
     n_jobs : int, optional
         Threads. The default is every core that the process may use.
-    device : {"cpu"}, default "cpu"
+    device : {"cpu", "cuda"}, default "cpu"
+        "cuda" trains and predicts on an NVIDIA GPU. It needs the `gpu` extra.
     max_time : float, optional
         Stop after about this many seconds, with the best model so far and its certificate.
     warm_start : bool, default False

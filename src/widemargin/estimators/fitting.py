@@ -8,8 +8,10 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
+from widemargin.compute.cuda.resident import for_card, on_host
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.certificate import Certificate
+from widemargin.core.errors import DeviceError
 from widemargin.training.data import check_weights
 from widemargin.training.settings import check_parameters
 
@@ -26,6 +28,18 @@ class Estimator(BaseEstimator):
     def _rows(self, X: Any) -> Matrix:
         """Rows to predict, in the form that the model takes."""
         raise NotImplementedError
+
+    def _placed_rows(self, X: Any) -> Matrix:
+        """Rows to predict, on the device. A fitted model still works where there is no GPU."""
+        rows = self._rows(X)
+        if self.device != "cuda":
+            return rows
+        try:
+            return for_card(rows)
+        except DeviceError as error:
+            cure = "Predicting on the CPU. `set_params(device='cpu')` ends this warning."
+            warnings.warn(f"{cure} {error}", stacklevel=3)
+            return rows
 
     def _checked_y(self, y: Any, n_rows: int) -> Array | None:
         return None
@@ -80,6 +94,6 @@ def verify(model: Estimator, X: Any, y: Any = None, sample_weight: Any = None) -
     """
     if not isinstance(model, Estimator):
         raise TypeError(f"verify takes a fitted widemargin estimator, not {type(model).__name__}.")
-    rows = model._rows(X)
+    rows = on_host(model._rows(X))
     weight = check_weights(sample_weight, rows.shape[0])
     return model._verify(rows, model._checked_y(y, rows.shape[0]), weight)

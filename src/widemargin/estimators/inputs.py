@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
+from widemargin.compute.cuda.resident import adopted, is_on_gpu, on_host
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError
 from widemargin.training.data import check_finite
@@ -22,6 +23,8 @@ MOST_COLUMNS = 2**31 - 1
 
 def checked_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
     """A finite float array or canonical CSR matrix. `reset` records what columns it has."""
+    if type(X) not in _READY and (is_on_gpu(X) or type(X).__module__.startswith("cupyx.")):
+        return _checked_gpu_rows(estimator, X, reset)
     ready = type(X) in _READY and X.ndim == 2 and X.dtype in _FLOATS and min(X.shape) > 0
     if ready:
         check_finite(X, "X")
@@ -49,6 +52,18 @@ def checked_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
     return X
 
 
+def _checked_gpu_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
+    if getattr(estimator, "device", None) != "cuda":
+        raise InputError("X is in a GPU's memory. Set device='cuda', or copy X to the host first.")
+    if not is_on_gpu(X):
+        # DLPack has no sparse arrays, and CuPy's own are prepared on the host.
+        return checked_rows(estimator, X.get(), reset)
+    rows = adopted(X)
+    validate_data(estimator, np.empty((1, rows.shape[1])), reset=reset, skip_check_array=True)
+    check_finite(rows, "X")
+    return rows
+
+
 def _check_indices(X: Matrix) -> None:
     """SciPy's constructors let these through, and compiled code would read outside its arrays."""
     if X.indptr[-1] > len(X.indices) or (X.indptr[1:] < X.indptr[:-1]).any():
@@ -68,7 +83,7 @@ def _one_for_each_row(estimator: Any, y: Any, n_rows: int) -> Array:
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
     if type(y) is not np.ndarray or y.ndim != 1:
-        y = column_or_1d(y, warn=True)
+        y = column_or_1d(on_host(y), warn=True)
     if len(y) != n_rows:
         raise InputError(
             "X and y have inconsistent numbers of samples: "

@@ -49,7 +49,7 @@ class LinearEstimator(Estimator):
         # Prediction needs no solver, and so need not wait for Numba to load.
         from widemargin.training.linear import fit_linear_model
 
-        limits = self.max_iter, self.max_time, self.n_jobs
+        limits = self.max_iter, self.max_time, self.n_jobs, self.device
         class_weight = getattr(self, "class_weight", None)
         settings = LinearSettings(self._form(), float(self.tol), class_weight, *limits)
         return fit_linear_model(X, y, weight, settings, previous)
@@ -83,7 +83,7 @@ class LinearEstimator(Estimator):
         return self.coef_ if self.coef_.ndim == 2 else self.coef_[None]
 
     def _values(self, X: Any) -> Array:
-        return linear_values(self._rows(X), self._weights(), self.intercept_)
+        return linear_values(self._placed_rows(X), self._weights(), self.intercept_)
 
     def predict(self, X: Any) -> Array:
         """For each row of X, its class or its regression value."""
@@ -121,6 +121,8 @@ class LinearSVC(ClassifierMixin, LinearEstimator):
         A limit on the steps for each class, or -1 for none. A fit ends without one.
     n_jobs : int, optional
         Threads. The default is every core that the process may use.
+    device : {"cpu", "cuda"}, default "cpu"
+        "cuda" takes the products with X on an NVIDIA GPU. It needs the `gpu` extra.
     max_time : float, optional
         Stop after about this many seconds, with the model so far and its certificate.
     warm_start : bool, default False
@@ -154,6 +156,7 @@ class LinearSVC(ClassifierMixin, LinearEstimator):
         random_state: Any = None,
         max_iter: int = -1,
         n_jobs: int | None = None,
+        device: str = "cpu",
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
@@ -212,6 +215,7 @@ class LinearSVR(RegressorMixin, LinearEstimator):
         random_state: Any = None,
         max_iter: int = -1,
         n_jobs: int | None = None,
+        device: str = "cpu",
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from widemargin.compute.cuda.resident import DeviceRows, for_card, on_host
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError
 from widemargin.model.kernel_model import KernelModel
@@ -34,6 +35,9 @@ def narrowed(model: KernelModel, X: Matrix) -> tuple[KernelModel, Matrix]:
     """A model and rows of the same width, which have the same decision values."""
     if model.first_index is None:
         return model, X
+    if isinstance(X, DeviceRows):
+        model, X = narrowed(model, on_host(X))
+        return model, for_card(X)
     if model not in _narrow:
         _narrow[model] = narrow_model(model)
     columns, narrow = _narrow[model]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from widemargin.compute.cuda.resident import DeviceRows
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.certificate import Certificate
 from widemargin.core.linear_form import LinearForm
@@ -49,6 +50,8 @@ def row_blocks(X: Matrix) -> list[slice]:
 
 def linear_values(X: Matrix, weights: Matrix, intercept: Array | float) -> Array:
     """(n_rows, n_functions), in float64."""
+    if isinstance(X, DeviceRows):
+        return X.times(dense(weights).T) + intercept
     blocks = row_blocks(X)
     if len(blocks) == 1:
         return dense(X @ weights.T) + intercept

@@ -8,10 +8,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from widemargin.compute.budgets import thread_count
+from widemargin.compute.cuda.resident import DeviceRows, on_host
 from widemargin.core.arrays import Array, Matrix
 from widemargin.model.any_width import narrowed
 from widemargin.model.foreign import literal_values, may_tie
 from widemargin.model.kernel_model import KernelModel
+from widemargin.model.linear_model import linear_values
 from widemargin.model.pairs import class_scores, pairs_of_class, positive, vote_winners, votes
 from widemargin.model.probability import class_probabilities
 
@@ -62,11 +64,13 @@ def map_values(
     model, X = narrowed(model, X)
     if _worth_compiling(model, X):
         threads = thread_count(n_jobs)
-        expansion = _expansion(model, np.float64, threads)
+        expansion = _expansion(model, X, np.float64, threads)
         if not expansion.cancels:
             parts = (expansion(part, threads)[0] + model.intercept for part in _chunks(model, X))
             return np.concatenate([finish(values) for values in parts])
-    blocks = model.blocks(X.shape[0])
+    if isinstance(X, DeviceRows) and model.weights is not None:
+        return finish(linear_values(X, model.weights, model.intercept))
+    X, blocks = on_host(X), model.blocks(X.shape[0])
     if len(blocks) == 1:
         return finish(model.values(X))
     return np.concatenate([finish(model.values(X[block])) for block in blocks])
@@ -91,7 +95,7 @@ def _winners(model: KernelModel, X: Matrix, break_ties: bool, n_jobs: int | None
     if not _worth_compiling(model, X):
         return map_values(model, X, n_jobs, choose)
     threads, results = thread_count(n_jobs), []
-    rough = _expansion(model, np.float32, threads)
+    rough = _expansion(model, X, np.float32, threads)
     for part in _chunks(model, X):
         values, error = rough(part, threads)
         values += model.intercept
@@ -114,7 +118,11 @@ def _winners(model: KernelModel, X: Matrix, break_ties: bool, n_jobs: int | None
 
 
 def _worth_compiling(model: KernelModel, X: Matrix) -> bool:
-    if X.shape[0] < _COMPILED_FROM_ROWS or model.kernel.name in ("linear", "precomputed"):
+    if model.kernel.name in ("linear", "precomputed"):
+        return False
+    if isinstance(X, DeviceRows):
+        return len(model.support) > 0
+    if X.shape[0] < _COMPILED_FROM_ROWS:
         return False
     loaded = "widemargin.compute.product" in sys.modules
     return X.shape[0] * len(model.support) >= (
@@ -122,21 +130,27 @@ def _worth_compiling(model: KernelModel, X: Matrix) -> bool:
     )
 
 
-def _expansion(model: KernelModel, dtype: Any, threads: int) -> "Expansion":
+def _expansion(model: KernelModel, X: Matrix, dtype: Any, threads: int) -> "Expansion":
     from widemargin.compute.expansion import Expansion
 
+    kind, card = Expansion, X.card if isinstance(X, DeviceRows) else None
+    if card is not None:
+        from widemargin.compute.cuda.expansion import CudaExpansion
+
+        kind = CudaExpansion
     ready = _expansions.setdefault(model, {})
-    if dtype not in ready:
-        ready[dtype] = Expansion(
-            model.kernel, model.vectors, model.coef, model.functions, dtype, threads
-        )
-    return ready[dtype]
+    if (dtype, card) not in ready:
+        vectors = model.vectors, model.coef, model.functions
+        ready[dtype, card] = kind(model.kernel, *vectors, dtype, threads)
+    return ready[dtype, card]
 
 
 def _chunks(model: KernelModel, X: Matrix) -> Iterator[Matrix]:
     # Sparse rows become dense where the support vectors are.
     entries = max(X.size // X.shape[0], model.vectors.size // len(model.support))
     step = 64 + _CHUNK_ENTRIES // (entries + len(model.intercept))
+    if isinstance(X, DeviceRows):
+        step = X.rows_at_once(len(model.intercept))
     if step >= X.shape[0]:
         yield X
     else:

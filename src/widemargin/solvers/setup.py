@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.compute.rows import Frame, careful_frame, choose_frame
+from widemargin.compute.cuda.resident import host_sample
+from widemargin.compute.rows import SAMPLE_ROWS, Frame, careful_frame, choose_frame
 from widemargin.compute.smo import Moves
 from widemargin.compute.state import Work
 from widemargin.compute.workspace import Workspace
@@ -46,8 +47,12 @@ class Setup:
     _workspaces: dict[Any, Work] = field(default_factory=dict)
 
     @cached_property
+    def _sample(self) -> Matrix:
+        return host_sample(self.X, SAMPLE_ROWS)
+
+    @cached_property
     def frame(self) -> Frame:
-        return choose_frame(self.X, self.kernel, self.form.name != "one_class")
+        return choose_frame(self._sample, self.kernel, self.form.name != "one_class")
 
     def workspace(self, dtype: Any) -> Work:
         """All the rows, in one precision."""
@@ -57,13 +62,17 @@ class Setup:
         return self._workspaces[dtype]
 
     def _new_work(self, *arguments: Any) -> Work:
+        if self.device == "cuda":
+            from widemargin.compute.cuda.workspace import CudaWorkspace
+
+            return CudaWorkspace(*arguments)
         return Workspace(*arguments)
 
     def _prepare(self, dtype: Any, cache_bytes: int, chosen: Array | None) -> Work:
         options = dtype, self.threads, cache_bytes, self.most_shared, chosen
         work = self._new_work(self.X, self.frame, *options)
         if dtype == np.float64:
-            careful = careful_frame(self.X, self.frame, work.longest)
+            careful = careful_frame(self._sample, self.frame, work.longest)
             work = work if careful is self.frame else self._new_work(self.X, careful, *options)
             if not work.rounding.size.max() ** 2 < _FLOAT64_RANGE:
                 raise InputError(

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.compute.budgets import one_blas_thread
+from widemargin.compute.cuda.resident import on_host
 from widemargin.core.arrays import Array
 from widemargin.core.builders import move_start
 from widemargin.core.certificate import GAP_LIMIT
@@ -136,7 +137,7 @@ def _solve_directly(descent: Descent, work: float) -> tuple[int, Array | None]:
     active = descent.state.found.active.nonzero()[0]
     choices = [np.arange(size), active] if 0 < len(active) < size else [np.arange(size)]
     for slots in choices:
-        X, most = setup.X, _most_rank(descent, len(slots), work)
+        X, most = on_host(setup.X), _most_rank(descent, len(slots), work)
         features = pivoted_cholesky(setup.kernel, X, dual.batch.rows[slots], most, setup.run)
         if features is None:
             continue
@@ -155,7 +156,7 @@ def _solve_directly(descent: Descent, work: float) -> tuple[int, Array | None]:
 
 def _solve_explicitly(descent: Descent) -> tuple[int, Array | None]:
     setup, dual = descent.setup, descent.dual
-    features = explicit_features(setup.kernel, setup.X[dual.batch.rows])
+    features = explicit_features(setup.kernel, on_host(setup.X[dual.batch.rows]))
     # Centring changes only the intercept, except for one class.
     centre = features.mean(axis=0) * (setup.form.name != "one_class")
     features -= centre

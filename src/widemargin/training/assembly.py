@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from widemargin.compute.cuda.resident import DeviceRows, on_host
 from widemargin.compute.rows import prepare
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.certificate import Certificate
@@ -97,8 +98,8 @@ def assemble(X: Matrix, setup: Setup, classes: Classes, parts: list[Part]) -> Ke
 
 
 def _float64_rows(X: Matrix, rows: Array) -> Matrix:
-    if isinstance(X, np.ndarray):
-        return X[rows].astype(np.float64, copy=False)
+    if isinstance(X, np.ndarray | DeviceRows):
+        return on_host(X[rows]).astype(np.float64, copy=False)
     # SciPy's own indexing would take an eighth of a small fit's time.
     entries, bounds = ranges(X.indptr[rows], X.indptr[rows + 1])
     arrays = X.data[entries].astype(np.float64), X.indices[entries], bounds.astype(X.indptr.dtype)

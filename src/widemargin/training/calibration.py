@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from widemargin.compute.cuda.resident import on_host
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.builders import build, move_start
 from widemargin.core.dual import Batch, bounds_of, ranges
@@ -35,7 +36,8 @@ class Calibrator:
     def __init__(self, setup: Setup, classes: Classes, sample_weight: Array, seed: int) -> None:
         self.setup, self.classes = setup, classes
         # Identical rows share a rank, and so a fold. Ranks follow a hash, and not the rows' order.
-        hashes, self.rank = _row_hashes(setup.X, seed), np.zeros(len(classes.weight), np.int64)
+        hashes = _row_hashes(on_host(setup.X), seed)
+        self.rank = np.zeros(len(classes.weight), np.int64)
         members = np.split(classes.rows, classes.bounds[1:-1])
         for rows in members:
             self.rank[rows] = np.unique(hashes[rows], return_inverse=True)[1]

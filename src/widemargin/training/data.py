@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from widemargin.compute.cuda.resident import DeviceRows, on_host
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.dual import bounds_of
 from widemargin.core.errors import InputError
@@ -23,6 +24,10 @@ _RADIX_FROM_ROWS = 1000
 
 def check_finite(values: Matrix, name: str) -> None:
     """Raise an error that gives the place of the first NaN or infinity."""
+    if isinstance(values, DeviceRows):
+        if np.isfinite(values.moments()[0]).all():
+            return
+        values = on_host(values)
     entries = values if isinstance(values, np.ndarray) else values.data
     # One pass and no temporary. The sum is finite unless an entry is not, or the sum overflows.
     with np.errstate(over="ignore", invalid="ignore"):
@@ -45,7 +50,7 @@ def check_finite(values: Matrix, name: str) -> None:
 def check_weights(sample_weight: Any, n_rows: int) -> Array:
     if sample_weight is None:
         return np.ones(n_rows)
-    weight = np.array(sample_weight, np.float64)
+    weight = np.array(on_host(sample_weight), np.float64)
     if weight.ndim == 0:
         weight = np.full(n_rows, weight)
     if weight.shape != (n_rows,):
@@ -167,7 +172,7 @@ def tolerance(settings: Settings, y: Array | None, weight: Array) -> float:
 def moments(X: Matrix, weight: Array) -> tuple[float, float]:
     """The mean and variance of all the entries, shifted first so that an offset does not cancel."""
     count = weight.sum() * X.shape[1]
-    if not isinstance(X, np.ndarray):
+    if not isinstance(X, np.ndarray | DeviceRows):
         weights, values = weight.repeat(np.diff(X.indptr)), X.data.astype(np.float64)
         mean = np.einsum("i,i->", weights, values) / count
         values -= mean
@@ -176,12 +181,15 @@ def moments(X: Matrix, weight: Array) -> tuple[float, float]:
         return float(mean), float(squares / count)
     rows = weight.nonzero()[0]
     X, weight = (X, weight) if len(rows) == len(X) else (X[rows], weight[rows])
-    sample = X[:: 1 + len(X) // 64]
+    sample = on_host(X[:: 1 + len(X) // 64])
     shift = np.float64(sample[0, 0]) + np.subtract(sample, sample[0, 0], dtype=np.float64).mean()
     step, first_moment, second_moment = 1 + _BLOCK_ENTRIES // X.shape[1], 0.0, 0.0
-    for first in range(0, len(X), step):
-        block, weights = X[first : first + step] - shift, weight[first : first + step]
-        first_moment += (weights * np.einsum("ij->i", block)).sum()
-        second_moment += (weights * np.einsum("ij,ij->i", block, block)).sum()
+    if isinstance(X, DeviceRows):
+        first_moment, second_moment = ((weight * sums).sum() for sums in X.moments(shift))
+    else:
+        for first in range(0, len(X), step):
+            block, weights = X[first : first + step] - shift, weight[first : first + step]
+            first_moment += (weights * np.einsum("ij->i", block)).sum()
+            second_moment += (weights * np.einsum("ij,ij->i", block, block)).sum()
     mean = np.float64(first_moment / count)
     return float(shift + mean), float(max(second_moment / count - mean**2, 0.0))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.compute.budgets import cache_bytes, thread_count
+from widemargin.compute.cuda.resident import for_card, on_host
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.builders import build, move_start
 from widemargin.core.dual import Batch, Dual
@@ -34,6 +35,8 @@ from widemargin.training.settings import Settings
 
 # Class pairs are solved together up to these totals: about 40 MB of variables.
 _BATCH_SLOTS, _BATCH_PROBLEMS = 300_000, 1024
+# A GPU takes all the problems of a batch at once, and so wants many.
+_CUDA_BATCH_SLOTS = 4_000_000
 # ν-SVR's net coefficients add up to twice one side's sum, unless the sides cancel.
 _SPENT = 0.1
 # With fewer rows in a problem, or fewer for each column, SMO is as quick as the linear solvers.
@@ -68,14 +71,14 @@ def fit_kernel_model(
     setup = kernel_setup(solver_rows(X, settings), weight, settings, tol, most_shared, run)
     calibrator = Calibrator(setup, classes, weight, settings.seed) if settings.probability else None
     found = []
-    for span in batch_spans(np.diff(classes.bounds)[parts].sum(axis=1), copies):
+    for span in batch_spans(np.diff(classes.bounds)[parts].sum(axis=1), copies, settings.device):
         batch = Batch.of_segments(classes.rows, classes.bounds, parts[span])
         solution = _solve_batch(setup, batch, span, y, classes, previous)
         sigmoids = calibrator.fit(batch, solution) if calibrator else None
         found.append(Part.of(batch, solution, sigmoids))
     model = assemble(X, setup, classes, found)
     return concluded(
-        model, setup, settings, lambda m: sums_of(m, X, y, weight * (classes.weight > 0))
+        model, setup, settings, lambda m: sums_of(m, on_host(X), y, weight * (classes.weight > 0))
     )
 
 
@@ -95,6 +98,10 @@ def kernel_setup(
     X: Matrix, weight: Array, settings: Settings, tol: float, most_shared: int, run: Run
 ) -> Setup:
     """X is from `solver_rows`."""
+    if settings.device == "cuda":
+        # Dense rows are sent once. They then serve gamma="scale", each precision and each recheck.
+        placed = for_card(X)
+        X = on_host(X) if placed.sparse or settings.kernel in ("linear", "precomputed") else placed
     return Setup(
         X,
         resolve_kernel(settings, X, weight),
@@ -130,7 +137,7 @@ def solver_rows(X: Matrix, settings: Settings) -> Matrix:
                 f"A precomputed kernel must be square, but X is {X.shape[0]} × {X.shape[1]}."
             )
         # The solver reads K(·, z) from row z.
-        step = 256
+        X, step = on_host(X), 256
         symmetric = all(
             np.array_equal(X[i : i + step, j : j + step], X[j : j + step, i : i + step].T)
             for i in range(0, len(X), step)
@@ -140,11 +147,12 @@ def solver_rows(X: Matrix, settings: Settings) -> Matrix:
     return np.ascontiguousarray(X) if isinstance(X, np.ndarray) else X
 
 
-def batch_spans(sizes: Array, copies: int = 1) -> list[slice]:
+def batch_spans(sizes: Array, copies: int = 1, device: str = "cpu") -> list[slice]:
     """Runs of problems that are small enough to solve together."""
+    most_slots = _CUDA_BATCH_SLOTS if device == "cuda" else _BATCH_SLOTS
     spans, first, slots = [], 0, 0
     for p, size in enumerate(sizes.tolist()):
-        if p > first and (slots + size > _BATCH_SLOTS or (p - first) * copies >= _BATCH_PROBLEMS):
+        if p > first and (slots + size > most_slots or (p - first) * copies >= _BATCH_PROBLEMS):
             spans.append(slice(first, p))
             first, slots = p, 0
         slots += size

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from widemargin.compute.budgets import one_blas_thread, thread_count
+from widemargin.compute.cuda.resident import on_host
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.certificate import Certificate
 from widemargin.core.dual import bounds_of
@@ -108,7 +109,7 @@ def _checked(
 ) -> tuple[LinearModel, str | None]:
     stopped = run.out_of_time
     if doubtful:
-        model = replace(model, certificate=verify_linear(model, X, y, weight))
+        model = replace(model, certificate=verify_linear(model, on_host(X), y, weight))
     return model, None if model.certificate.converged else _explain(model, settings, stopped)
 
 

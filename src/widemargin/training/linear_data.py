@@ -3,8 +3,10 @@
 import numpy as np
 from scipy import sparse
 
+from widemargin.compute.cuda.resident import on_host
 from widemargin.core.arrays import Array, Matrix
 from widemargin.solvers.linear.design import Design, compressed
+from widemargin.solvers.linear.on_card import CudaDesign
 from widemargin.training.linear_settings import LinearSettings
 from widemargin.training.offsets import without_offsets
 
@@ -16,7 +18,8 @@ class LinearData:
     """
 
     def __init__(self, X: Matrix, settings: LinearSettings) -> None:
-        self.X = X
+        self.X = X = on_host(X)
+        self._kind = CudaDesign if settings.device == "cuda" else Design
         rows, self._columns = _without_empty_columns(X)
         # Only a free intercept can absorb an offset without changing the problem.
         rows, self.offsets = without_offsets(rows) if settings.form.free_intercept else (rows, None)
@@ -25,7 +28,7 @@ class LinearData:
 
     def design(self, threads: int) -> Design:
         if threads not in self._designs:
-            self._designs[threads] = Design(self._rows, threads)
+            self._designs[threads] = self._kind(self._rows, threads)
             self._rows = self._designs[threads].X
         return self._designs[threads]
 

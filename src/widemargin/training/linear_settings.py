@@ -22,6 +22,7 @@ class LinearSettings:
     max_iter: int = -1
     max_time: float | None = None
     n_jobs: int | None = None
+    device: str = "cpu"
 
 
 def linear_form(parameters: Mapping[str, Any], losses: tuple[str, str]) -> LinearForm:

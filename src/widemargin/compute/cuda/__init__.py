@@ -1,0 +1,1 @@
+"""The product, the cache, selection and SMO on an NVIDIA GPU."""

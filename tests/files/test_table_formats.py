@@ -78,8 +78,15 @@ def test_polars_in_blocks_agrees_with_the_csv_module(body, cut):
     assert outcome(body, cut, 0) == outcome(body, 99, 10**9)
 
 
+DRESSED = st.from_regex(
+    r"[-(]?[$€]? ?[0-9]{1,3}([., '][0-9]{3})?([.,][0-9])? ?[%€]?[)]?", fullmatch=True
+)
+
+
 @settings(derandomize=True, deadline=None, max_examples=150)
-@given(st.text("0123456789.,+-eE_ nafi%$", max_size=6), st.sampled_from(["point", "comma"]))
+@given(
+    st.text("0123456789.,+-eE_ nafi%$()", max_size=6) | DRESSED, st.sampled_from(["point", "comma"])
+)
 def test_polars_reads_a_number_as_python_does(cell, mark):
     def read(table):
         try:
@@ -155,7 +162,7 @@ def far_corner():
     [
         (gzip.compress(b"1,2\n" * 30_000), "over the limit of .* when unpacked"),
         (zipped(sheet=b"0" * 120_000), "over the limit of .* when unpacked"),
-        (b"x,y\n1," + b"2" * 12_000, "line 2: this line is over the limit"),
+        (b"x,y\n1," + b"2" * 12_000, "a line over the limit.*after 4 bytes"),
         (b"1," * 60 + b"1\n", "61 columns. The limit is 50"),
         (parquet(ANIMALS), "540 cells. The limit is 500"),
         (far_corner(), "row 1,048,576 and column 16,384"),

@@ -22,7 +22,7 @@ _PARQUET = b"PAR1\x15"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _INDEX = re.compile(rb"(?:^|\s)(?:qid|-?\d+):")
 # The format of a text is judged from this much of its start.
-_SAMPLE_BYTES = 2**20
+_SAMPLE_BYTES = 2**17
 
 
 def read_data(path: str | Path, reading: Reading = AS_FOUND) -> Data:

@@ -24,33 +24,38 @@ def _pattern(mark: str, grouping: str) -> str:
     return rf"(?:{signed}|\((?:{digits}|{money})\))"
 
 
-def _to_plain(mark: str, grouping: str) -> dict[int, str]:
-    dropped = dict.fromkeys(f"{grouping} '){CURRENCIES}", "")
-    return str.maketrans({**dropped, mark: ".", "(": "-", "%": "e-2"})
+def _replacements(mark: str, grouping: str) -> dict[str, str]:
+    return dict.fromkeys(f"{grouping} '){CURRENCIES}", "") | {mark: ".", "(": "-", "%": "e-2"}
 
 
-_POINT, _COMMA = _pattern(".", ","), _pattern(",", ".")
-_NUMBER = {"point": re.compile(_POINT, re.ASCII), "comma": re.compile(_COMMA, re.ASCII)}
-_TO_PLAIN = {"point": _to_plain(".", ","), "comma": _to_plain(",", ".")}
+# For each decimal mark, what a number looks like, and what makes it plain.
+PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
+REPLACEMENTS = {"point": _replacements(".", ","), "comma": _replacements(",", ".")}
+_NUMBER = {mark: re.compile(pattern, re.ASCII) for mark, pattern in PATTERNS.items()}
+_TO_PLAIN = {mark: str.maketrans(changes) for mark, changes in REPLACEMENTS.items()}
 
 
 def plain_decimal(cell: str, mark: DecimalMark) -> str | None:
     """The spelling that `float` and `Fraction` read, or None if the cell is not a number."""
-    if not cell.isascii():
-        cell = cell.translate(_SIGNS)
+    cell = _usual_signs(cell)
     return cell.translate(_TO_PLAIN[mark]) if _NUMBER[mark].fullmatch(cell) else None
 
 
 def is_number(cell: str) -> bool:
-    return bool(plain_decimal(cell, "point") or plain_decimal(cell, "comma"))
+    cell = _usual_signs(cell)
+    return bool(_NUMBER["point"].fullmatch(cell) or _NUMBER["comma"].fullmatch(cell))
+
+
+def _usual_signs(cell: str) -> str:
+    return cell if cell.isascii() else cell.translate(_SIGNS)
 
 
 def evident_mark(cells: Iterable[str]) -> DecimalMark | None:
     """The mark that most cells need, counting those that can be read in only one way."""
-    marked = [cell.translate(_SIGNS) for cell in cells if "." in cell or "," in cell]
+    marked = [cell for cell in cells if "." in cell or "," in cell]
     point, comma = _NUMBER["point"].fullmatch, _NUMBER["comma"].fullmatch
-    votes = (bool(comma(cell)) - bool(point(cell)) for cell in marked)
-    if not any("," in cell for cell in marked):
+    votes = (bool(comma(cell)) - bool(point(cell)) for cell in map(_usual_signs, marked))
+    if "," not in "".join(marked):
         return "point" if -1 in votes else None
     cast = list(filter(None, votes))
     return None if not cast else "comma" if sum(cast) > 0 else "point"

@@ -71,7 +71,7 @@ def _opened(path: str | Path) -> Any:
 
 
 def text_blocks(chunks: Iterable[bytes], name: str, encoding: str | None) -> Iterator[bytes]:
-    rest, lines = b"", 0
+    rest, done = b"", 0
     for text in _as_utf8(chunks, name, encoding):
         text = rest + text
         # A carriage return at the end may be half of a line ending.
@@ -80,15 +80,16 @@ def text_blocks(chunks: Iterable[bytes], name: str, encoding: str | None) -> Ite
             text = text.removesuffix(held).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         end = text.rfind(b"\n") + 1
         if len(text) - end > MAX_LINE_BYTES:
-            line = lines + text.count(b"\n") + 1
-            limit = f"{MAX_LINE_BYTES / 2**20:g} MiB"
-            raise InputError(f"{name}, line {line}: this line is over the limit of {limit}.")
+            raise InputError(
+                f"{name} has a line over the limit of {MAX_LINE_BYTES / 2**20:g} MiB. "
+                f"It starts after {done + end:,} bytes of text."
+            )
         # A few lines wait for more, so that a small file is one block.
         end *= 4 * end >= BLOCK_BYTES
         rest = text[end:] + held
         if end:
             yield text[:end]
-            lines += text.count(b"\n")
+            done += end
     if rest:
         rest = rest.replace(b"\r", b"\n")
         yield rest if rest.endswith(b"\n") else rest + b"\n"

@@ -38,9 +38,11 @@ class Values:
 def read_column(table: Table, column: int, advice: str) -> Values:
     """As the kind that most of its cells are. `advice` follows the report of one that is not."""
     cells, gaps = table.columns[column], table.gaps(among_numbers=True)
+    if cells.is_typed:
+        return Values("number", numbers(table, column, advice))
     present = [cell for cell in cells.sample() if cell.casefold() not in gaps]
     present = present or [cell for cell in cells.distinct()[0] if cell.casefold() not in gaps]
-    if cells.is_typed or mostly_numbers(present[:: 1 + len(present) // 40]):
+    if mostly_numbers(present[:: 1 + len(present) // 20]):
         values, strays = _numbers(table, column)
         if not _are_codes(table, column, strays):
             _refuse_numbers(table, column, strays, advice)
@@ -78,7 +80,7 @@ def _numbers(table: Table, column: int) -> tuple[Array, Array]:
 
 def _are_codes(table: Table, column: int, strays: Array) -> bool:
     cells = table.columns[column]
-    if cells.is_typed or len(strays) < max(STRAY_CELLS, STRAY_SHARE * len(cells)):
+    if len(strays) < max(STRAY_CELLS, STRAY_SHARE * len(cells)):
         return False
     words = [text for text in cells.distinct(strays)[0] if not is_number(text)]
     # Numbers with a unit after them are measurements, however many there are.

@@ -12,6 +12,9 @@ from widemargin.files.examples.targets import Target
 ENOUGH_ROWS = 10
 # A column this close to a straight-line function of the target is it in other units, rounded.
 COPY_CORRELATION = 0.99999
+# Row numbers may have lost this share of their rows. A column named as an identifier may have
+# each value this often, as where rows are repeated.
+RUN_HOLES, MOST_REPEATS = 0.1, 3
 
 _ID_NAME = re.compile(
     r"(^|[\W_])(?i:id|uid|uuid|key|index|idx|serial|row|rowid|rownames?|no\.?|nr\.?|#)$"
@@ -49,12 +52,12 @@ def _identifies(name: str, values: Values, floats: Array) -> bool:
     if values.kind == "category":
         k = int(np.count_nonzero(np.bincount(floats.astype(np.intp))))
         return k == n > 2 or (k >= ENOUGH_ROWS and 2 * k > n)
-    if values.kind == "date" or not np.array_equal(floats, floats.round()):
+    is_named_so = _ID_NAME.search(name) is not None
+    is_run = n >= ENOUGH_ROWS and n - 1 <= np.ptp(floats) < (1 + RUN_HOLES) * n
+    if values.kind == "date" or not (is_named_so or is_run) or (floats != floats.round()).any():
         return False
-    if _ID_NAME.search(name):
-        return 3 * len(np.unique(floats)) > n
-    is_run = n >= ENOUGH_ROWS and np.ptp(floats) < 1.1 * n and len(np.unique(floats)) == n
-    return bool(is_run) and not _AXIS_NAME.search(name)
+    k = len(np.unique(floats))
+    return MOST_REPEATS * k > n if is_named_so else k == n and not _AXIS_NAME.search(name)
 
 
 def _copies(values: Values, floats: Array, target: Target, present: Array) -> bool:
@@ -67,10 +70,8 @@ def _copies(values: Values, floats: Array, target: Target, present: Array) -> bo
             abs(np.corrcoef(floats / np.ptp(floats), y / np.ptp(y))[0, 1]) > COPY_CORRELATION
         )
     # A glance at the first rows clears most columns.
-    if not (_match_one_to_one(floats[:100], y[:100]) and _match_one_to_one(floats, y)):
-        return False
-    return 2 * len(np.unique(y)) <= len(y)
-
-
-def _match_one_to_one(a: Array, b: Array) -> bool:
-    return len(np.unique(a)) == len(np.unique(b)) == len(np.unique(a + 1j * b))
+    for rows in (slice(100), slice(None)):
+        own, true = floats[rows].tolist(), y[rows].tolist()
+        if not len(set(own)) == len(set(true)) == len(set(zip(own, true, strict=True))):
+            return False
+    return 2 * len(set(true)) <= len(y)

@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, pairwise
+from typing import Any
 
 from widemargin.core.errors import InputError, quoted
 from widemargin.files.reading import AS_FOUND, Reading
@@ -26,6 +27,8 @@ from widemargin.files.tables.table import Settled, Table
 SEPARATORS = "\t;|,"
 # From this size, Polars repays its import.
 POLARS_FROM_BYTES = 2**21
+# It spends as long on starting a column as the csv module does on the cells of a wider table's.
+POLARS_MOST_COLUMNS = 3000
 
 _SEPARATOR_HINT = re.compile(rb"sep=([\t;|, ])$", re.MULTILINE)
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -92,28 +95,30 @@ class _Splitter:
     def parts(self) -> Iterator[Part]:
         """The columns and lines of each block that has any rows."""
         line, rest = self.layout.first_line, b""
+        lines: Sequence[int]
         for block in self.blocks:
             block, rest = rest + block, b""
-            part = self._regular_part(block, line)
-            if part is None:
+            if regular := self._split_regular(block):
+                columns, holds = regular
+                lines, line = (holds.nonzero()[0] + line).data, line + len(holds)
+            else:
                 rows, lines, open_line = self._split(block.decode(), line)
-                part = self.layout.columns(rows, lines), lines
+                columns = self.layout.columns(rows, lines)
                 if open_line:
                     # A quoted cell may go on in the next block.
                     rest = block.split(b"\n", open_line - line)[-1]
-            if len(part[1]):
-                yield part
-            line += block.count(b"\n") - rest.count(b"\n")
+                line = open_line or line + block.count(b"\n")
+            if len(lines):
+                yield columns, lines
         if rest:
             raise self._unclosed(line)
 
-    def _regular_part(self, block: bytes, line: int) -> Part | None:
-        if not self.is_large:
+    def _split_regular(self, block: bytes) -> tuple[list[Cells], Any] | None:
+        if not self.is_large or self.layout.width > POLARS_MOST_COLUMNS:
             return None
         from widemargin.files.tables.series import split_regular
 
-        found = split_regular(block, self.separator, self.layout.width)
-        return found and (found[0], (found[1] + line).data)
+        return split_regular(block, self.separator, self.layout.width)
 
     def _split(
         self, text: str, first_line: int, most: int | None = None

@@ -195,3 +195,11 @@ def test_no_command_imports_scikit_learn_and_only_training_loads_numba():
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert re.findall("loaded:(.*)", printed) == ["", "", " numba"]
     assert Path("data.model").exists()
+
+
+def test_a_linear_model_of_many_pairs_predicts_without_its_weights(monkeypatch):
+    X, y = problem(labels=range(5), n=5)
+    run("svm-train -t 0 data", data=as_text(np.eye(5) + X / 9, y))
+    monkeypatch.setattr("widemargin.files.libsvm.predictions._MOST_WEIGHTS", 0)
+    monkeypatch.delattr("widemargin.model.foreign.summed_vectors")
+    assert "(5/5)" in run("svm-predict data data.model out")

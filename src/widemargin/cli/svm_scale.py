@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from widemargin.cli.options import tell
 from widemargin.cli.svm_flags import FILE, Value, Words, read_flags
@@ -39,7 +39,7 @@ def svm_scale(*words: Words) -> None:
     The data may be gzipped, or - for standard input.
     """
     flags, (data,) = read_flags("svm-scale", words, _FLAGS, "data_file")
-    chosen = {"-l": [-1.0], "-u": [1.0]} | dict(flags)
+    chosen: dict[str, list[Any]] = {"-l": [-1.0], "-u": [1.0]} | dict(flags)
     limits = chosen["-l"][0], chosen["-u"][0]
     for lower, upper in (limits, chosen.get("-y", limits)):
         if not lower < upper:

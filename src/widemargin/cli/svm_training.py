@@ -39,7 +39,7 @@ class Training:
         self.y, self.quiet = rows.targets(), quiet
         largest_index = rows.X.shape[1] - 1
         gamma = parameters["gamma"] or 1 / max(largest_index, 1)
-        self.settings = Settings(**parameters | {"gamma": gamma})
+        self.settings = replace(Settings(**parameters), gamma=gamma)
         self.form = self.settings.form
         if self.form.classifies:
             self.y = _class_labels(rows, self.y)
@@ -89,7 +89,7 @@ class Training:
         settings = replace(
             self.settings, probability=self.settings.probability and self.form.classifies
         )
-        with showing_progress("Training"):
+        with showing_progress("Training"), np.errstate(over="ignore"):
             model, trouble = fit_kernel_model(self.X, self.y, weight, settings)
         tell([f"WARNING: {trouble}"] if trouble else [])
         return like_libsvm.with_libsvm_intercept(model, self.X)

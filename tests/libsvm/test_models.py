@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -101,6 +102,10 @@ def test_a_feature_that_the_model_lacks_counts_in_the_commands_too():
     loaded(BINARY)
     data = "1 1:1 3:2\n-1 0:9 1:1 3:2\n-1 1:1 3:2 2000000000:9\n"
     assert "(3/3)" in run("svm-predict data model out", data=data)
+    assert run("predict model data").split() == ["prediction", "1", "-1", "-1"]
+    assert json.loads(run("evaluate model data --json"))["accuracy"] == 1
+    assert run("predict model table", table="a,b,c\n1,0,2\n").split() == ["prediction", "1"]
+    assert "features need 3" in run("predict model table", fails=True, table="a,b\n1,0\n")
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
@@ -122,6 +127,30 @@ def test_an_exported_model_keeps_its_own_side_of_the_boundary(kind):
     run("export model.wm --to libsvm -o model")
     assert "label 1 -1\n" in Path("model").read_text()
     assert load("model").predict([[0]]).tolist() == model.predict([[0]]).tolist()
+
+
+def test_categories_are_refused_by_name():
+    rows = (f"{n % 7},{'red' if n % 3 else 'blue'},{n % 2}\n" for n in range(40))
+    run("fit table.csv", **{"table.csv": "size,colour,kind\n" + "".join(rows)})
+    assert "'colour'" in run("export table.wm --to libsvm -o model", fails=True)
+    assert not list(Path().glob("model*"))
+
+
+def test_a_regression_on_libsvm_text_is_exported_in_its_own_units():
+    X, y = problem(3)
+    run("fit data -o model.wm", data=as_text(X * 50 + 3, y * 1000 + 7, first_index=3))
+    run("export model.wm --to libsvm -o model")
+    run("svm-predict scaled model out", scaled=run("svm-scale -r model.range data"))
+    expected = np.array(run("predict model.wm data").split()[1:], float)
+    assert column("out") == pytest.approx(expected, abs=0.1)
+
+
+def test_export_to_onnx():
+    runtime = pytest.importorskip("onnxruntime")
+    model, X = loaded(BINARY), np.array([[1.0, 0, 2], [0, 1, 0]])
+    run("export model --to onnx -o model.onnx")
+    found = runtime.InferenceSession("model.onnx").run(None, {"X": X})[0]
+    assert found.tolist() == model.predict(X).tolist() == [1, -1]
 
 
 def test_labels_that_are_not_whole_numbers_get_a_list():

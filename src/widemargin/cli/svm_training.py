@@ -14,11 +14,11 @@ from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError, quoted
 from widemargin.files.libsvm import LibsvmRows, read_libsvm
 from widemargin.files.libsvm.conversion import to_libsvm
-from widemargin.files.libsvm.models import MAX_CLASSES, MAX_LABEL, LibsvmModel, model_text
+from widemargin.files.libsvm.models import MAX_LABEL, LibsvmModel, model_text
 from widemargin.files.output import writing_whole
 from widemargin.model.foreign import reordered
 from widemargin.model.kernel_model import KernelModel
-from widemargin.model.pairs import class_pairs
+from widemargin.model.pairs import MAX_CLASSES, class_pairs
 from widemargin.model.predict import decision_values
 from widemargin.model.sparse_columns import compact, select_columns, used_columns
 from widemargin.present.progress import showing_progress

@@ -14,8 +14,7 @@ from widemargin.core.formulation import Formulation, FormulationName
 from widemargin.core.kernel import Kernel, KernelName
 from widemargin.core.linear_form import LinearForm, Loss
 from widemargin.files.container import read_container, write_container
-from widemargin.files.libsvm.conversion import from_libsvm, libsvm_estimator
-from widemargin.files.libsvm.models import is_libsvm_model, read_libsvm_model
+from widemargin.files.signature import is_libsvm_model
 from widemargin.model.kernel_model import KernelModel
 from widemargin.model.linear_model import LinearModel
 from widemargin.model.preparation import (
@@ -60,6 +59,9 @@ def write_model(path: str | Path, saved: SavedModel) -> None:
 
 def read_model(path: str | Path) -> SavedModel:
     if is_libsvm_model(path):
+        from widemargin.files.libsvm.conversion import from_libsvm, libsvm_estimator
+        from widemargin.files.libsvm.models import read_libsvm_model
+
         model = from_libsvm(read_libsvm_model(path), str(path))
         n_columns = model.vectors.shape[1]
         n_rows = n_columns if model.kernel.name == "precomputed" else len(model.support)

@@ -35,7 +35,8 @@ class Predictor:
             self.labels = list(map(str, saved.model.classes.tolist()))
 
     def rows(self, path: Path, reading: Reading, target: str | None = None) -> Iterator[NewRows]:
-        expect_libsvm = isinstance(self.reader.columns, IndexedColumns)
+        is_indexed = isinstance(self.reader.columns, IndexedColumns)
+        expect_libsvm = is_indexed or self.reader.libsvm_model is not None
         return (self.reader.read(part, target) for part in read_parts(path, reading, expect_libsvm))
 
 

@@ -6,6 +6,9 @@ import numpy as np
 
 from widemargin.core.arrays import Array
 
+# The most classes that a file may have. This many make half a million pairs.
+MAX_CLASSES = 1000
+
 
 @cache
 def class_pairs(n_classes: int) -> Array:

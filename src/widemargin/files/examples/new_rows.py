@@ -18,6 +18,8 @@ from widemargin.files.examples.words import Vocabulary
 from widemargin.files.model_file import SavedModel
 from widemargin.files.tables.table import Table
 from widemargin.files.text import listed
+from widemargin.model.any_width import indexed_rows
+from widemargin.model.kernel_model import KernelModel
 from widemargin.model.preparation import Column, IndexedColumns, Preparation, TableColumns
 
 if TYPE_CHECKING:
@@ -44,12 +46,17 @@ class RowReader:
         self.preparation, self.n_columns, self.feature_names = preparation, n_columns, feature_names
         self.columns = preparation.columns if preparation else None
         self.surprises = Surprises(preparation)
+        # A model from a LIBSVM file, which takes every feature of LIBSVM text as it comes.
+        self.libsvm_model: KernelModel | None = None
         self._assumed: dict[str, None] = {}
         self._vocabularies: dict[int, Vocabulary] = {}
 
     @classmethod
     def of(cls, saved: SavedModel) -> "RowReader":
-        return cls(saved.preparation, saved.n_columns, saved.feature_names)
+        reader, model = cls(saved.preparation, saved.n_columns, saved.feature_names), saved.model
+        if isinstance(model, KernelModel) and model.first_index is not None:
+            reader.libsvm_model = None if saved.preparation else model
+        return reader
 
     def notes(self) -> list[str]:
         """On all the rows so far."""
@@ -79,6 +86,9 @@ class RowReader:
             if not np.isin(rows.X.indices, self.columns.features).all():
                 self.surprises.add_features(np.setdiff1d(rows.X.indices, self.columns.features))
             return X
+        if self.libsvm_model is not None:
+            rows.check_magnitudes()
+            return indexed_rows(self.libsvm_model, rows.X)
         d = self.n_columns
         if np.any((rows.X.indices == 0) | (rows.X.indices > d)):
             raise InputError(f"{rows.source} has a feature index outside the model's 1 to {d}.")
@@ -94,6 +104,11 @@ class RowReader:
         return TableColumns([*names, ""], self.feature_names is not None, used, self.n_columns)
 
     def _table_rows(self, table: Table, target: str | None) -> NewRows:
+        if self.libsvm_model is not None and len(table.names) < self.n_columns:
+            raise InputError(
+                f"{table.source} has {len(table.names)} columns, but the model's features need "
+                f"{self.n_columns:,}."
+            )
         columns = self._table_columns
         if columns.missing:
             missing = (*table.reading.missing, *columns.missing)

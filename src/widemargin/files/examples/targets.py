@@ -15,14 +15,13 @@ from widemargin.files.reading import Reading
 from widemargin.files.tables.cells import ListCells
 from widemargin.files.tables.table import Table
 from widemargin.files.text import listed
+from widemargin.model.pairs import MAX_CLASSES
 
 if TYPE_CHECKING:
     from widemargin.files.libsvm import LibsvmRows
 
 Task = Literal["classification", "regression", "one-class"]
 
-# One model is fitted for each pair of classes, and this many make half a million pairs.
-MAX_CLASSES = 1000
 # Up to this many distinct values may be classes, however few rows each has.
 FEW_CLASSES = 20
 # More whole numbers than that are classes only if the rarest has this many rows, and this share

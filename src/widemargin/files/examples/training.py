@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from widemargin.core.arrays import Array, Matrix
+from widemargin.core.arrays import Matrix
 from widemargin.core.errors import InputError, quoted
 from widemargin.files.data import Data
 from widemargin.files.examples import screening
@@ -15,12 +15,10 @@ from widemargin.files.examples.targets import Target, Task, label_table, read_ta
 from widemargin.files.tables.table import Table
 from widemargin.files.text import counted, listed
 from widemargin.model.preparation import Column, IndexedColumns, TableColumns, Treatment
+from widemargin.model.sparse_columns import compact, used_columns
 
 if TYPE_CHECKING:
     from widemargin.files.libsvm import LibsvmRows
-
-# With more than this share of its cells non-zero, a matrix is no smaller for being sparse.
-DENSE_SHARE = 0.5
 
 _ADVICE = "Correct it, or see --missing, --categorical and --ignore."
 
@@ -61,7 +59,7 @@ def training_set(data: Data, choices: Choices) -> TrainingSet:
     target, notes = _target(label_table(data), 0, choices.task)
     if not data.X.nnz:
         raise InputError(f"{data.source} has no feature that is not zero.")
-    columns = IndexedColumns(_indices_used(data.X))
+    columns = IndexedColumns(used_columns(data.X))
     X = libsvm_matrix(data, columns)
     X = X if target.present.all() else X[target.present]
     if abs(X.max(axis=0) - X.min(axis=0)).max() == 0:
@@ -69,14 +67,9 @@ def training_set(data: Data, choices: Choices) -> TrainingSet:
     return TrainingSet(data.source, X, columns, target, None, [], notes)
 
 
-def _indices_used(X: Matrix) -> Array:
-    return np.flatnonzero(np.bincount(X.indices)) if X.shape[1] <= X.nnz else np.unique(X.indices)
-
-
 def libsvm_matrix(rows: "LibsvmRows", columns: IndexedColumns) -> Matrix:
     rows.check_magnitudes()
-    X = columns.select(rows.X)
-    return X.toarray() if X.nnz > DENSE_SHARE * X.shape[0] * X.shape[1] else X
+    return compact(columns.select(rows.X))
 
 
 def _target(table: Table, column: int | None, task: Task | None) -> tuple[Target, list[str]]:

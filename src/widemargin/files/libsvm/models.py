@@ -1,6 +1,5 @@
 """LIBSVM's model file: a header of `key value …` lines, then `SV` and a line for each vector."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -15,14 +14,15 @@ from widemargin.core.errors import InputError, quoted
 from widemargin.core.formulation import Formulation, FormulationName
 from widemargin.core.kernel import Kernel, KernelName
 from widemargin.files.libsvm.fields import MAX_INDEX
-from widemargin.files.libsvm.rows import MAX_MAGNITUDE, numbers_in, parse_libsvm
+from widemargin.files.libsvm.rows import numbers_in, parse_libsvm
 from widemargin.files.libsvm.writing import exact, exactly, lines_of
+from widemargin.files.numerals import MAX_MAGNITUDE
+from widemargin.files.signature import is_libsvm_model
 from widemargin.files.text import counted, read_chunks, text_blocks
+from widemargin.model.pairs import MAX_CLASSES
 
 # LIBSVM keeps a label in a C int.
 MAX_LABEL = 2**31 - 1
-# One function is kept for each pair of classes, and this many make half a million pairs.
-MAX_CLASSES = 1000
 MAX_DEGREE = 1000
 N_MARKS = 10
 
@@ -84,14 +84,6 @@ def model_text(model: LibsvmModel) -> Iterator[bytes]:
     yield b"SV\n"
     coef = exactly(model.coef.ravel()).reshape(model.coef.shape).tolist()
     yield from lines_of(list(map(b" ".join, coef)), model.vectors, exactly)
-
-
-def is_libsvm_model(path: str | Path) -> bool:
-    """A pipe is not looked into, as it could not be read again."""
-    if not Path(path).is_file():
-        return False
-    start = next(read_chunks(path, whole=False), b"")[:100].replace(b"\0", b"")
-    return re.match(rb"\W*(svm|solver)_type", start) is not None
 
 
 def read_libsvm_model(path: str | Path) -> LibsvmModel:

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from widemargin.estimators.one_class import OneClassSVM as OneClassSVM
     from widemargin.estimators.regressors import SVR as SVR
     from widemargin.estimators.regressors import NuSVR as NuSVR
+    from widemargin.estimators.search.kernel import SVCCV as SVCCV
+    from widemargin.estimators.search.kernel import SVRCV as SVRCV
+    from widemargin.estimators.search.linear import LinearSVCCV as LinearSVCCV
     from widemargin.estimators.storage import load as load
     from widemargin.estimators.storage import save as save
     from widemargin.exact.audit import audit as audit
@@ -34,6 +37,9 @@ _HOMES = {
     "LinearSVC": "estimators.linear",
     "LinearSVR": "estimators.linear",
     "l1_min_c": "estimators.linear",
+    "SVCCV": "estimators.search.kernel",
+    "SVRCV": "estimators.search.kernel",
+    "LinearSVCCV": "estimators.search.linear",
     "verify": "estimators.fitting",
     "NotSeparableError": "core.errors",
     "audit": "exact.audit",

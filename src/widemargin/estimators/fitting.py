@@ -69,7 +69,7 @@ class Estimator(BaseEstimator):
         targets = fitted._checked_y(y, rows.shape[0])
         weight = check_weights(sample_weight, rows.shape[0])
         previous = getattr(self, "model_", None) if self.warm_start else None
-        with self._progress():
+        with progress_of(self):
             fitted.model_, trouble = self._train(rows, targets, weight, previous)
         self.__dict__ = fitted.__dict__
         if self.verbose:
@@ -78,12 +78,14 @@ class Estimator(BaseEstimator):
             warnings.warn(trouble, ConvergenceWarning, stacklevel=2)
         return self
 
-    def _progress(self) -> Any:
-        if not self.verbose:
-            return nullcontext()
-        from widemargin.present.progress import showing_progress
 
-        return showing_progress(type(self).__name__, always=True)
+def progress_of(estimator: Any) -> Any:
+    """A context that shows the progress of a verbose estimator."""
+    if not estimator.verbose:
+        return nullcontext()
+    from widemargin.present.progress import showing_progress
+
+    return showing_progress(type(estimator).__name__, always=True)
 
 
 def verify(model: Estimator, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
@@ -92,6 +94,7 @@ def verify(model: Estimator, X: Any, y: Any = None, sample_weight: Any = None) -
     X, y and `sample_weight` are what it was fitted on. On other data it is not `converged`.
     For a kernel model, this computes every row's kernel value with every support vector.
     """
+    model = getattr(model, "best_estimator_", model)
     if not isinstance(model, Estimator):
         raise TypeError(f"verify takes a fitted widemargin estimator, not {type(model).__name__}.")
     rows = on_host(model._rows(X))

@@ -49,10 +49,12 @@ class LinearEstimator(Estimator):
         # Prediction needs no solver, and so need not wait for Numba to load.
         from widemargin.training.linear import fit_linear_model
 
+        return fit_linear_model(X, y, weight, self._settings(), previous)
+
+    def _settings(self) -> LinearSettings:
         limits = self.max_iter, self.max_time, self.n_jobs, self.device
         class_weight = getattr(self, "class_weight", None)
-        settings = LinearSettings(self._form(), float(self.tol), class_weight, *limits)
-        return fit_linear_model(X, y, weight, settings, previous)
+        return LinearSettings(self._form(), float(self.tol), class_weight, *limits)
 
     def _verify(self, X: Matrix, y: Any, weight: Array) -> Certificate:
         return verify_linear(self.model_, X, y, weight)

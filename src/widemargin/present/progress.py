@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TextIO
 
-from widemargin.solvers.progress import Report, watching
+from widemargin.solvers.progress import Report, Tally, watching
 
 # A quicker fit would only make the line flicker.
 QUIET_SECONDS = 0.5
@@ -20,10 +20,11 @@ class ProgressLine:
         self.title, self.stream = title, stream
         self.worst, self.due, self.width = 0.0, QUIET_SECONDS, 0
 
-    def update(self, report: Report) -> None:
-        if math.isfinite(report.violation):
+    def update(self, report: Report | Tally) -> None:
+        if isinstance(report, Report) and math.isfinite(report.violation):
             self.worst = max(self.worst, report.violation)
-        if report.seconds >= self.due:
+        # A search's final fit starts its own clock.
+        if report.seconds >= self.due or (self.width and report.seconds < self.due - QUIET_SECONDS):
             self.due = report.seconds + REDRAW_SECONDS
             filled = round(BAR_WIDTH * self._share_done(report))
             self._draw(f"{self.title} [{'#' * filled:.<{BAR_WIDTH}}] {_describe(report)}")
@@ -32,8 +33,10 @@ class ProgressLine:
         if self.width:
             self._draw("")
 
-    def _share_done(self, report: Report) -> float:
-        """On a log scale, since the violation falls by a steady factor."""
+    def _share_done(self, report: Report | Tally) -> float:
+        """A fit's is on a log scale, since the violation falls by a steady factor."""
+        if isinstance(report, Tally):
+            return report.cells / report.planned
         if report.violation <= report.tol:
             return 1.0
         if not report.violation < self.worst:
@@ -54,13 +57,15 @@ class ProgressLog:
     def __init__(self, title: str, stream: TextIO) -> None:
         self.title, self.stream, self.due = title, stream, 0.0
 
-    def update(self, report: Report) -> None:
+    def update(self, report: Report | Tally) -> None:
         if report.seconds >= self.due:
             self.due = 1.25 * report.seconds + 1.0
             print(f"{self.title}: {_describe(report)}", file=self.stream, flush=True)
 
 
-def _describe(report: Report) -> str:
+def _describe(report: Report | Tally) -> str:
+    if isinstance(report, Tally):
+        return f"{report.cells} cells, best score {report.best_score:.4g}, {report.seconds:.0f} s"
     return f"{report.measure} {report.violation:.1e}, goal {report.tol:.0e}, {report.seconds:.0f} s"
 
 

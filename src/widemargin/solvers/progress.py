@@ -1,5 +1,6 @@
 """Watching a fit while it runs."""
 
+import copy
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,7 +24,16 @@ class Report(NamedTuple):
     measure: str = "violation"
 
 
-Watcher = Callable[[Report], None]
+class Tally(NamedTuple):
+    """Where a search stands. More cells may be planned later, and some may be dropped."""
+
+    cells: int
+    planned: int
+    best_score: float
+    seconds: float
+
+
+Watcher = Callable[[Report | Tally], None]
 _watchers: ContextVar[tuple[Watcher, ...]] = ContextVar("watchers", default=())
 
 
@@ -62,9 +72,18 @@ class Run:
         """Make every thread of this fit finish as if it were out of time."""
         self._max_time = -math.inf
 
+    def quietly(self) -> "Run":
+        """A run with the same deadline, whose rounds nobody watches."""
+        quiet = copy.copy(self)
+        quiet._watchers = ()
+        return quiet
+
+    def tell(self, report: Report | Tally) -> None:
+        for watcher in self._watchers:
+            watcher(report)
+
     def count_round(self, violation: Array | float) -> None:
         self.rounds += 1
-        for watcher in self._watchers:
-            watcher(
-                Report(float(np.max(violation)), self.tol, self.rounds, self.seconds, self.measure)
-            )
+        if self._watchers:
+            worst = float(np.max(violation))
+            self.tell(Report(worst, self.tol, self.rounds, self.seconds, self.measure))

@@ -12,10 +12,10 @@ import numpy as np
 
 from widemargin.compute.cuda.resident import on_host
 from widemargin.core.arrays import Array, Matrix
-from widemargin.core.builders import build, move_start
+from widemargin.core.builders import Decision, build, move_start
 from widemargin.core.dual import Batch, bounds_of, ranges
 from widemargin.core.formulation import Formulation
-from widemargin.solvers.kernel_solver import Solution, solve
+from widemargin.solvers.kernel_solver import solve
 from widemargin.solvers.setup import Setup
 from widemargin.training.data import Classes
 from widemargin.training.sigmoids import fit_sigmoids
@@ -44,11 +44,10 @@ class Calibrator:
         self.distinct = np.array([self.rank[rows].max() + 1 for rows in members])
         self.counts = np.maximum([sample_weight[rows].sum() for rows in members], self.distinct)
 
-    def fit(self, batch: Batch, solution: Solution) -> Array:
-        """(n_pairs, 2) the sigmoids' A and B."""
-        offset, scale, _ = solution.decision
-        scale = batch.spread(scale)
-        beta, score = solution.beta / scale, solution.score / scale
+    def fit(self, batch: Batch, beta: Array, score: Array, found: Decision, C: float) -> Array:
+        """(n_pairs, 2) the sigmoids' A and B, for the batch's solution at this C."""
+        offset, scale = found.offset, batch.spread(found.scale)
+        beta, score = beta / scale, score / scale
         values, weight = score + batch.spread(offset) / scale, self.classes.weight[batch.rows]
         smallest = self.distinct[batch.parts].min(axis=1)
         folds = np.minimum(smallest, FOLDS)
@@ -57,8 +56,8 @@ class Calibrator:
         fold = self.rank[batch.rows] % batch.spread(folds)
         if solved.any() and not self.setup.run.out_of_time:
             # Any classifier's solution is also that of C-SVC with this box.
-            reach = weight * self.setup.form.C / np.abs(scale)
-            if np.inf == self.setup.form.C:
+            reach = weight * C / np.abs(scale)
+            if np.inf == C:
                 largest = np.maximum.reduceat(np.abs(beta), batch.bounds[:-1])
                 reach = _HARD_BOX * batch.spread(largest)
             copies, slots, held = self._folds(batch, solved, fold, values, beta)
@@ -67,8 +66,8 @@ class Calibrator:
             move_start(dual, beta[slots])
             tol = min(_FOLD_TOL, _FOLD_TOL_FACTOR * self.setup.tol)
             setup = replace(self.setup, form=form, tol=tol, gap_limit=np.inf)
-            found = solve(setup, dual, (beta[slots], score[slots]))
-            values[slots[held]] = (found.score + copies.spread(found.decision.offset))[held]
+            refit = solve(setup, dual, (beta[slots], score[slots]))
+            values[slots[held]] = (refit.score + copies.spread(refit.decision.offset))[held]
             weight = weight * ((fold < batch.spread(solved)) | batch.spread(solved == 0))
         return fit_sigmoids(batch, values, weight, self.counts[batch.parts])
 

@@ -74,7 +74,8 @@ def fit_kernel_model(
     for span in batch_spans(np.diff(classes.bounds)[parts].sum(axis=1), copies, settings.device):
         batch = Batch.of_segments(classes.rows, classes.bounds, parts[span])
         solution = _solve_batch(setup, batch, span, y, classes, previous)
-        sigmoids = calibrator.fit(batch, solution) if calibrator else None
+        solved = solution.beta, solution.score, solution.decision
+        sigmoids = calibrator.fit(batch, *solved, form.C) if calibrator else None
         found.append(Part.of(batch, solution, sigmoids))
     model = assemble(X, setup, classes, found)
     return concluded(

@@ -83,6 +83,7 @@ _RULES = {
         "None, a RandomState or a whole number from 0 to 2**32 - 1",
     ),
     "device": (lambda x: _is_one_of(x, "cpu", "cuda"), "'cpu' or 'cuda'"),
+    "refit": (lambda x: isinstance(x, str) or _FLAG[0](x), "True, False or the name of a score"),
     "penalty": (lambda x: _is_one_of(x, "l1", "l2"), "'l1' or 'l2'"),
     "multi_class": (lambda x: _is_one_of(x, "ovr", "crammer_singer"), "'ovr' or 'crammer_singer'"),
     "dual": (lambda x: _is_one_of(x, "auto") or _FLAG[0](x), "'auto', True or False"),

@@ -20,6 +20,7 @@ from widemargin.present.figures.chart import chart_of
 from widemargin.present.figures.curved import draw_curved
 from widemargin.present.figures.fitted import draw_fitted
 from widemargin.present.figures.flat import draw_flat
+from widemargin.present.figures.heat_map import draw_search
 from widemargin.present.figures.hulls import draw_hulls
 from widemargin.present.figures.working import draw_working
 
@@ -54,7 +55,8 @@ def plot(
     ----------
     subject
         A result of `solve_exact`, `audit` or `explain`, or a fitted estimator with its rows as `X`
-        and `y`. `plot(X, y, **options)` draws `explain(X, y, **options)`.
+        and `y`. `plot(X, y, **options)` draws `explain(X, y, **options)`. A fitted search with no
+        rows gives the heat map of its scores.
     ax
         Where to draw. A view in three dimensions replaces flat axes with 3-D ones in their place.
     path
@@ -64,10 +66,13 @@ def plot(
         why the width is 2/|w|. "auto" is "data", with "features" beside it if there is room.
     """
     kind = None if path is None else format_of(path)
-    if hasattr(subject, "predict"):
+    if X is None and "param_C" in getattr(subject, "cv_results_", ()):
+        panels = [Panel(lambda axes: draw_search(axes, subject))]
+    elif hasattr(subject, "predict"):
         if options or view not in ("auto", "data"):
             raise InputError("a fitted model has only the data view, and takes no solver options")
-        panels = [Panel(lambda axes: draw_fitted(axes, subject, X, y))]
+        model = getattr(subject, "best_estimator_", subject)
+        panels = [Panel(lambda axes: draw_fitted(axes, model, X, y))]
     else:
         if not isinstance(subject, Explanation | Overlap):
             subject = explain(subject, X if y is None else y, **options)
@@ -81,7 +86,8 @@ def plot(
         panels[0].draw(ax)
         legend = ax.get_legend()
         # With no layout engine, nothing will make room for it below the caller's axes.
-        if ax.figure.figure.get_layout_engine() is None and legend.get_window_extent().y0 < 0:
+        unmanaged = legend and ax.figure.figure.get_layout_engine() is None
+        if unmanaged and legend.get_window_extent().y0 < 0:
             legend.set_bbox_to_anchor(None)
             legend.set(loc="best", frame_on=True)
     if path is not None and kind is not None:

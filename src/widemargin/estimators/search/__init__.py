@@ -1,0 +1,1 @@
+"""Estimators that choose their own C and gamma by cross-validation."""

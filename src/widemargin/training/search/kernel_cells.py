@@ -1,0 +1,174 @@
+"""A kernel model's folds, at one gamma and each of a rising series of C.
+
+The folds and class pairs are problems over the same segments of rows, so they share one kernel
+cache, which also outlives each C. A row that a fold does not train on has the box [0, 0].
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from widemargin.compute.budgets import cache_bytes, thread_count
+from widemargin.core.arrays import Array, Matrix
+from widemargin.core.builders import decision
+from widemargin.core.dual import Batch, bounds_of
+from widemargin.model.pairs import class_pairs, class_scores, positive
+from widemargin.model.probability import class_probabilities
+from widemargin.solvers.progress import Run
+from widemargin.solvers.setup import Setup
+from widemargin.training.calibration import FOLDS, Calibrator
+from widemargin.training.data import Classes, tolerance
+from widemargin.training.fit import batch_spans, kernel_setup, slot_targets
+from widemargin.training.search.folds import Folds, HeldOut
+from widemargin.training.search.kernel_path import KernelPath
+from widemargin.training.settings import Settings
+
+# Folds go along C together up to this many slots, which is about 50 MB of their solutions.
+_GROUP_SLOTS = 1_000_000
+
+
+def _problems_at_once(device: str) -> int:
+    """Room for more than the folds and pairs goes to further values of C."""
+    return 1 if device == "cpu" else 128
+
+
+@dataclass(frozen=True, eq=False)
+class KernelCells:
+    """X is from `solver_rows`. The settings' own C and gamma are not used."""
+
+    X: Matrix
+    folds: Folds
+    settings: Settings
+
+    @cached_property
+    def tol(self) -> float:
+        """The least that a separate fit on any fold would use."""
+        y, weight = self.folds.y, self.folds.weight
+        return min(tolerance(self.settings, y, fold.weights(weight)) for fold in self.folds.splits)
+
+    def side_by_side(self) -> int:
+        """How many gammas may be worked on at once. Each must have room for its whole matrix."""
+        if self.settings.device != "cpu":
+            return 1
+        each = 16 * (len(self.folds.y) ** 2 + self.X.size)
+        fitting = cache_bytes(self.settings.cache_size) // each
+        return max(1, min(thread_count(self.settings.n_jobs), fitting))
+
+    def paths(
+        self, gamma: float | None, Cs: Sequence[float], run: Run, sharers: int = 1
+    ) -> Iterator[Iterator[list[HeldOut]]]:
+        """For each group of folds, for each C, the folds' results.
+
+        `sharers` calls like this one divide the threads and the cache among them.
+        """
+        everyone, settings = self.folds.everyone, replace(self.settings, C=1.0, gamma=gamma or 0.0)
+        n_classes = len(everyone.bounds) - 1
+        pairs_each, pairs = max(n_classes - 1, 1), len(class_pairs(max(n_classes, 2)))
+        room = _GROUP_SLOTS // (pairs_each * len(everyone.rows))
+        for numbers in self.folds.groups(room):
+            width = min(_problems_at_once(settings.device) // pairs, 4 * room) // len(numbers)
+            width = min(max(width, 1), len(Cs))
+            shared = max(width * max(len(numbers) * pairs_each, pairs), FOLDS * pairs_each)
+            setup = kernel_setup(self.X, self.folds.weight, settings, self.tol, shared, run)
+            setup.threads = max(1, setup.threads // sharers)
+            setup.cache_bytes //= sharers
+            # A held-out value depends on the violation alone.
+            setup.gap_limit = np.inf
+            yield _Group(setup, self.folds, numbers, width, settings).results(Cs)
+
+
+class _Group:
+    """`width` copies of some folds. A *member* is one copy of one fold, with its class pairs."""
+
+    def __init__(
+        self, setup: Setup, folds: Folds, numbers: range, width: int, settings: Settings
+    ) -> None:
+        self.setup, self.folds, self.numbers, self.width = setup, folds, numbers, width
+        self.settings, everyone = settings, folds.everyone
+        self.classes = [folds.classes(number) for number in numbers]
+        own_parts = [_parts(own, everyone) for own in self.classes] * width
+        parts, counts = np.concatenate(own_parts), np.array([*map(len, own_parts)])
+        self.copy, fold = np.divmod(np.arange(len(counts)).repeat(counts), len(numbers))
+        tests = [folds.splits[number].test for number in numbers]
+        test_rows, test_bounds = np.concatenate(tests), bounds_of(np.array([*map(len, tests)]))
+        weights = np.stack([own.weight for own in self.classes])
+        sizes = np.diff(everyone.bounds)[parts].sum(axis=1)
+        self.spans, self.paths = batch_spans(sizes), []
+        for span in self.spans:
+            batch = Batch.of_segments(everyone.rows, everyone.bounds, parts[span])
+            held = Batch.of_segments(test_rows, test_bounds, fold[span, None])
+            y = slot_targets(setup.form, batch, folds.y)
+            weight = weights[batch.spread(fold[span]), batch.rows]
+            self.paths.append(KernelPath(setup, batch, held, y, weight))
+        # Where each member's problems, slots and held-out slots start.
+        self.firsts = bounds_of(counts)
+        self.slot_firsts = bounds_of(sizes)[self.firsts]
+        self.held_firsts = bounds_of(np.diff(test_bounds)[fold])[self.firsts]
+        self.calibrators: dict[int, Calibrator] = {}
+
+    def results(self, Cs: Sequence[float]) -> Iterator[list[HeldOut]]:
+        count = len(self.numbers)
+        for first in range(0, len(Cs), self.width):
+            now = Cs[first : first + self.width]
+            each = np.pad(np.array(now, np.float64), (0, self.width - len(now)))[self.copy]
+            for span, path in zip(self.spans, self.paths, strict=True):
+                path.advance(each[span])
+            values, converged = self._joined(KernelPath.values), self._joined(lambda p: p.converged)
+            for copy, C in enumerate(now):
+                members = range(copy * count, (copy + 1) * count)
+                yield [self._held_out(member, C, values, converged) for member in members]
+
+    def _joined(self, part: Callable[[KernelPath], Array]) -> Array:
+        return np.concatenate([part(path) for path in self.paths])
+
+    def _held_out(self, member: int, C: float, all_values: Array, converged: Array) -> HeldOut:
+        k, problems = member % len(self.numbers), slice(*self.firsts[member : member + 2])
+        values = all_values[slice(*self.held_firsts[member : member + 2])]
+        values, labels = values.reshape(len(converged[problems]), -1).T, self.classes[k].labels
+        n_classes = 0 if labels is None else len(labels)
+
+        def decision_values() -> Array:
+            return values[:, 0] if n_classes <= 2 else class_scores(values, n_classes)
+
+        @cache
+        def probabilities() -> Array:
+            return class_probabilities(values, self._sigmoids(member, C), n_classes)
+
+        def predictions() -> Array:
+            if labels is None:
+                return decision_values()
+            if self.settings.probability:
+                return labels[probabilities().argmax(axis=1)]
+            found = decision_values()
+            return labels[positive(found).astype(np.intp) if n_classes == 2 else found.argmax(1)]
+
+        outputs = predictions, decision_values, probabilities if self.settings.probability else None
+        return HeldOut(self.numbers[k], labels, bool(converged[problems].all()), *outputs)
+
+    def _calibrator(self, k: int) -> Calibrator:
+        if k not in self.calibrators:
+            weight = self.folds.splits[self.numbers[k]].weights(self.folds.weight)
+            self.calibrators[k] = Calibrator(
+                self.setup, self.classes[k], weight, self.settings.seed
+            )
+        return self.calibrators[k]
+
+    def _sigmoids(self, member: int, C: float) -> Array:
+        """Calibrated as a separate fit would be, on the fold's own training rows alone."""
+        k, slots = member % len(self.numbers), slice(*self.slot_firsts[member : member + 2])
+        own, trained = self.classes[k], self._joined(lambda path: path.weight)[slots] > 0
+        batch = Batch.of_segments(own.rows, own.bounds, class_pairs(len(own.bounds) - 1))
+        beta = self._joined(lambda path: path.beta)[slots][trained]
+        score = self._joined(lambda path: path.score)[slots][trained]
+        offset = self._joined(lambda path: path.offset)[slice(*self.firsts[member : member + 2])]
+        found = decision(self.setup.form, offset[:, None])
+        return self._calibrator(k).fit(batch, beta, score, found, C)
+
+
+def _parts(own: Classes, everyone: Classes) -> Array:
+    """A fold's problems, as segments of everyone's rows. It may lack some classes."""
+    if own.labels is None or everyone.labels is None:
+        return np.zeros((1, 1), np.int64)
+    return everyone.labels.searchsorted(own.labels)[class_pairs(len(own.labels))]

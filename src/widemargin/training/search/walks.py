@@ -1,0 +1,155 @@
+"""Scoring cells. A *walk* is one gamma and a rising series of C, and is the unit of work."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from widemargin.compute.jit import working_time
+from widemargin.solvers.linear.threads import each
+from widemargin.solvers.progress import Run, Tally
+from widemargin.training.search.folds import Folds, HeldOut
+
+# A walk stops early after this many steps with no better score, or one clearly worse.
+_PATIENCE = 2
+# A gain of this many standard errors, over the folds, is no accident.
+_CLEAR_ERRORS = 2.5
+
+
+class Cells(Protocol):
+    """The models of one kind, for every fold."""
+
+    @property
+    def folds(self) -> Folds: ...
+
+    @property
+    def tol(self) -> float: ...
+
+    def side_by_side(self) -> int: ...
+
+    def paths(
+        self, gamma: float | None, Cs: Sequence[float], run: Run, sharers: int = 1
+    ) -> Iterator[Iterator[list[HeldOut]]]: ...
+
+
+# Each score by name, from a fold's results at this C and gamma. The first one leads the search.
+Score = Callable[[HeldOut, float, float | None], dict[str, float]]
+
+
+class Walk(NamedTuple):
+    gamma: float | None
+    Cs: Sequence[float]
+    stops_early: bool = False
+
+
+@dataclass
+class Cell:
+    """The lists have an entry for each fold."""
+
+    C: float
+    gamma: float | None
+    scores: list[dict[str, float]]
+    fit_seconds: list[float]
+    score_seconds: list[float]
+    converged: bool = True
+
+    def leading(self) -> list[float]:
+        return [next(iter(scores.values())) for scores in self.scores]
+
+    @property
+    def mean(self) -> float:
+        """A score that is not a number is the worst."""
+        mean = float(np.mean(self.leading()))
+        return -np.inf if np.isnan(mean) else mean
+
+    @np.errstate(invalid="ignore")
+    def clearly_beats(self, other: "Cell") -> bool:
+        gains = np.subtract(self.leading(), other.leading())
+        error = gains.std(ddof=1) / np.sqrt(len(gains)) if len(gains) > 1 else np.inf
+        return bool(gains.mean() > _CLEAR_ERRORS * error)
+
+
+class Job(NamedTuple):
+    """All that a walk needs. It can be pickled, to be walked in another process."""
+
+    cells: Cells
+    score: Score
+
+    def walk(
+        self, walk: Walk, run: Run, sharers: int = 1, tell: Callable[[Cell], None] | None = None
+    ) -> list[Cell]:
+        """The cells that every fold reached in time. The first group of folds decides how far."""
+        found = [Cell(C, walk.gamma, [], [], []) for C in walk.Cs]
+        n_folds = len(self.cells.folds.splits)
+        for group, path in enumerate(self.cells.paths(walk.gamma, walk.Cs, run, sharers)):
+            for step, cell in enumerate(found):
+                started = working_time()
+                results = [] if run.out_of_time else next(path)
+                seconds = working_time() - started
+                if run.out_of_time:
+                    return [cell for cell in found if len(cell.scores) == n_folds]
+                for held in results:
+                    started = working_time()
+                    cell.scores.append(self.score(held, cell.C, cell.gamma))
+                    cell.score_seconds.append(working_time() - started)
+                    cell.fit_seconds.append(seconds / len(results))
+                    cell.converged &= held.converged
+                if tell and len(cell.scores) == n_folds:
+                    tell(cell)
+                if walk.stops_early and not group and _is_past_best(found[: step + 1]):
+                    del found[step + 1 :]
+        return found
+
+
+def _is_past_best(cells: list[Cell]) -> bool:
+    means = np.array([cell.mean for cell in cells])
+    # Up to some C the model is a constant, and leaving that may cost a little at first.
+    if (means == means[0]).all():
+        return False
+    moved = int((means != means[0]).argmax())
+    best = moved + int(means[moved:].argmax())
+    return len(cells) - 1 - best >= _PATIENCE or cells[best].clearly_beats(cells[-1])
+
+
+# Does a job's walks somewhere else, and gives each one's cells.
+Spread = Callable[[Job, Sequence[Walk], Run], Iterable[list[Cell]]]
+
+
+class Scoreboard:
+    """The cells scored so far. Walks go side by side on threads, unless `spread` takes them."""
+
+    def __init__(self, job: Job, run: Run, spread: Spread | None = None) -> None:
+        self.job, self.run, self.spread = job, run, spread
+        self.cells: dict[tuple[float, float | None], Cell] = {}
+        self._done, self._planned, self._best = 0, 0, -np.inf
+
+    def score(self, walks: Sequence[Walk]) -> None:
+        self._planned = self._done + sum(len(walk.Cs) for walk in walks)
+        # Large gammas take longest, so they go first.
+        walks = sorted(walks, key=lambda walk: -(walk.gamma or 0))
+        for found in self._walked(walks) if walks else ():
+            self.cells.update(((cell.C, cell.gamma), cell) for cell in found)
+
+    def _walked(self, walks: Sequence[Walk]) -> Iterator[list[Cell]]:
+        if self.spread:
+            for found in self.spread(self.job, walks, self.run):
+                for cell in found:
+                    self._tell(cell)
+                yield found
+            return
+        sharers, quiet = min(self.job.cells.side_by_side(), len(walks)), self.run.quietly()
+        yield from each(
+            lambda k: self.job.walk(walks[k], quiet, sharers, self._tell),
+            range(len(walks)),
+            sharers,
+            quiet.stop,
+        )
+
+    def _tell(self, cell: Cell) -> None:
+        self._done, self._best = self._done + 1, max(self._best, cell.mean)
+        self.run.tell(Tally(self._done, self._planned, self._best, self.run.seconds))
+
+    def best(self) -> Cell:
+        """Of equal scores, the smoothest model's."""
+        return max(self.cells.values(), key=lambda c: (c.mean, -c.C, -(c.gamma or 0)))

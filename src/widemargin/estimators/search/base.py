@@ -102,9 +102,10 @@ class Search(BaseEstimator):
             out_of_time, scored = run.out_of_time, _in_order(board.cells, Cs, gammas)
             best = self._choose(scored, out_of_time)
             del board, cells, rows
-            fitted = {"best_params_": parameters_of(scored[best]), "best_index_": best}
+            chosen = parameters_of(scored[best])
+            fitted: dict[str, Any] = {"best_params_": chosen, "best_index_": best}
             if self.refit:
-                searched, final = run.seconds, self._template().set_params(**fitted["best_params_"])
+                searched, final = run.seconds, self._template().set_params(**chosen)
                 if self.max_time:
                     left = max(self.max_time - searched, (1 - _SEARCH_SHARE) * self.max_time)
                     final.set_params(max_time=left)
@@ -216,7 +217,7 @@ def positive_numbers(name: str, values: Any) -> list[float] | None:
     if values is None:
         return None
     listed = list(values) if np.iterable(values) else []
-    if not (listed and all(isinstance(x, Real) and 0 < x < math.inf for x in listed)):
+    if not (listed and all(isinstance(x, Real) and 0 < float(x) < math.inf for x in listed)):
         raise InputError(
             f"The {name!r} parameter must be None, or a list of positive finite numbers such as "
             f"[0.1, 1, 10]. Got {values!r}."

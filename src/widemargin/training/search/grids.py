@@ -87,7 +87,7 @@ def explore(
     free_gamma = gammas is None and start.gamma is not None and start.searches_gamma
     if free_gamma and start.gamma:
         gammas = [start.gamma * _COARSE**k for k in (-1, 0, 1)]
-    board.score([walk(gamma) for gamma in dict.fromkeys(gammas or [start.gamma])])
+    board.score([walk(gamma) for gamma in set(gammas)] if gammas else [walk(start.gamma)])
     best = best_along_C = -math.inf
     for move in range(_MOST_MOVES):
         if not board.cells or board.run.out_of_time:

@@ -95,7 +95,7 @@ class _Group:
         test_rows, test_bounds = np.concatenate(tests), bounds_of(np.array([*map(len, tests)]))
         weights = np.stack([own.weight for own in self.classes])
         sizes = np.diff(everyone.bounds)[parts].sum(axis=1)
-        self.spans, self.paths = batch_spans(sizes), []
+        self.spans, self.paths = batch_spans(sizes, 1, settings.device), []
         for span in self.spans:
             batch = Batch.of_segments(everyone.rows, everyone.bounds, parts[span])
             held = Batch.of_segments(test_rows, test_bounds, fold[span, None])

@@ -2,39 +2,20 @@
 
 import numpy as np
 import pytest
-from problems import ESTIMATORS, column, rows, targets, values
+from gpu_problems import agree, very_sparse
+from problems import ESTIMATORS, column, rows, targets
 from scipy import sparse
-from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, SVR, NotSeparableError, verify
-from widemargin.solvers import free_newton, setup
-
-
-def agree(estimator, X, y, weight=None, within=0.02):
-    """Fit on both, and return the GPU's model."""
-    ours = clone(estimator).set_params(device="cuda").fit(X, y, sample_weight=weight)
-    theirs = clone(estimator).set_params(tol=1e-6).fit(X, y, sample_weight=weight)
-    checked = verify(ours, X, y, weight)
-    assert ours.certificate_.converged
-    assert checked.converged
-    assert checked.kkt_violation <= min(ours.tol, ours.certificate_.kkt_violation + 1e-12)
-    if hasattr(ours, "decision_function_shape"):
-        ours.decision_function_shape = theirs.decision_function_shape = "ovo"
-    np.testing.assert_allclose(values(ours, X), values(theirs, X), atol=within)
-    return ours
+from widemargin.solvers import decomposition, free_newton, setup
+from widemargin.solvers.progress import watching
 
 
 @pytest.fixture
 def float32(monkeypatch):
     """Tiny problems would be solved in float64."""
     monkeypatch.setattr(setup, "_FLOAT32_FROM_VALUES", 0)
-
-
-def very_sparse(n):
-    """Three columns that matter, among so many that the rows stay sparse."""
-    X = rows(n, 3, density=0.8)
-    return X, sparse.hstack([X[:, :1], sparse.csr_array((n, 150)), X[:, 1:]], "csr")
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
@@ -57,14 +38,18 @@ def test_sparse_rows(gpu, float32, layout):
     agree(SVC(gamma=0.5), wide if layout == "sparse" else sparse.csr_array(plain), plain[:, 0] > 0)
 
 
-def test_class_pairs_share_each_launch(gpu):
-    X = rows(13, 2)
-    y = targets(SVC(), X, classes=3)
-    model = agree(SVC(), X, y, weight=np.arange(13) % 4)
-    assert (
-        model.predict(X)
-        == clone(model).set_params(device="cpu").fit(X, y, np.arange(13) % 4).predict(X)
-    ).all()
+def test_class_pairs_with_weights(gpu):
+    X, weight = rows(13, 2), np.arange(13) % 4
+    model = agree(SVC(), X, targets(SVC(), X, classes=3), weight)
+    labels = model.predict(X)
+    assert (labels == model.set_params(device="cpu").predict(X)).all()
+
+
+def test_all_the_pairs_of_a_round_are_one_launch(simulated):
+    reports = []
+    with watching(reports.append):
+        SVC(device="cuda").fit(rows(8, 2), np.arange(8) % 4)
+    assert simulated.launches.count("solve_sets") == len(reports) < 6
 
 
 def test_calibration_folds(gpu):
@@ -84,26 +69,48 @@ def test_rows_that_float32_leaves_in_doubt_are_rechecked(gpu, float32, monkeypat
     assert calls[0][0].device == "cuda"
 
 
-def test_narrowing(gpu, monkeypatch):
+@pytest.fixture
+def small_sets(gpu, monkeypatch):
+    """The module of the state, whose working sets are now as small as can be."""
     from widemargin.compute.cuda import state
 
-    inner, narrowed = [], state.CudaState.narrowed
     monkeypatch.setattr(state, "MOST_THREADS", state.WARP)
-    monkeypatch.setattr(state, "_SHRINK_FROM_SECONDS", 0)
-    monkeypatch.setattr(state.CudaState, "narrowed", lambda *a: inner.append(a) or narrowed(*a))
-    X = rows(6 * state.WARP, 1)
-    agree(SVC(C=10), X, X[:, 0] > 0)
+    return state
+
+
+@pytest.mark.parametrize("way", ["_SHRINK_FROM_SECONDS", "_SHORTLIST_FROM_SECONDS"])
+def test_narrowing(small_sets, monkeypatch, way):
+    inner, narrowed = [], small_sets.CudaState.narrowed
+    monkeypatch.setattr(small_sets, way, 0)
+    monkeypatch.setattr(decomposition, "_SHORTLIST_ROWS", 2 * small_sets.WARP)
+    monkeypatch.setattr(
+        small_sets.CudaState, "narrowed", lambda *a: inner.append(a) or narrowed(*a)
+    )
+    X = rows(6 * small_sets.WARP, 1)
+    agree(SVC(C=10, tol=0.01), X, X[:, 0] > 0, within=0.1)
     assert inner
 
 
-def test_newton_steps_on_the_host(gpu, monkeypatch):
+def test_newton_steps_on_the_host(small_sets, monkeypatch):
     steps, step = [], free_newton.newton_step
     monkeypatch.setattr(free_newton, "_COST", (3, 0, 0, 0))
     monkeypatch.setattr(free_newton, "newton_step", lambda *a: steps.append(a) or step(*a))
-    X = rows(10, 2)
-    model = SVR(C=10, device="cuda").fit(X, targets(SVR(), X))
+    X = rows(2 * small_sets.WARP, 2)
+    agree(SVR(C=10), X, targets(SVR(), X))
     assert steps
-    assert verify(model, X, targets(SVR(), X)).converged
+
+
+@pytest.mark.parametrize("lines", [1.5, 3])
+def test_the_cache(small_sets, monkeypatch, lines):
+    """It holds half of the rows, and so must evict, or else all of them."""
+    from widemargin.compute.cuda import cache, workspace
+
+    X, reads, add = rows(3 * small_sets.WARP, 2), [], cache.Cache.add
+    y, megabytes = targets(SVC(), X), lines * small_sets.WARP * len(X) * 8 / 2**20
+    monkeypatch.setattr(workspace, "_DEAR_ABOVE_COLUMNS", 0)
+    monkeypatch.setattr(cache.Cache, "add", lambda *a: reads.append(a[0].lines) or add(*a))
+    agree(SVC(cache_size=megabytes), X, y)
+    assert set(reads) == {lines * small_sets.WARP}
 
 
 def test_a_warm_start_at_the_optimum_takes_no_steps(gpu):

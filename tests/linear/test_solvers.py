@@ -8,11 +8,15 @@ from linear_problems import KINDS, labels, make, never_pivot
 from problems import FORMS, dense, rows, targets, values
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.datasets import load_digits
 
 from widemargin import SVC, SVR, verify
 from widemargin.solvers.linear import solve, steps
 from widemargin.solvers.linear.design import Design, compressed
 from widemargin.solvers.linear.line_search import best_length
+from widemargin.core.linear_form import LinearForm
+from widemargin.solvers.linear.problem import Problem, Terms
+from widemargin.solvers.progress import Run
 from widemargin.training import fit
 from widemargin.training.offsets import without_offsets
 
@@ -92,8 +96,11 @@ def test_descent_converges_on_a_w_too_long_for_the_cache(monkeypatch, kind):
 
 @pytest.mark.parametrize("kind", L2_KINDS)
 @pytest.mark.parametrize("intercept", INTERCEPTS)
-@pytest.mark.parametrize("step", ["DirectStep", "ConjugateStep"])
+@pytest.mark.parametrize("step", ["DirectStep", "ConjugateStep", "by rows"])
 def test_newton_takes_over_when_coordinate_descent_is_slow(monkeypatch, kind, intercept, step):
+    if step == "ConjugateStep":
+        monkeypatch.setattr(steps, "_FEW_ROWS", 0)
+    step = step.replace("by rows", "ConjugateStep")
     never_pivot(monkeypatch)
     made, original = [], getattr(solve, step)
     monkeypatch.setattr(solve, step, lambda *given: made.append(1) or original(*given))
@@ -124,6 +131,34 @@ def test_pivoting_takes_over_when_descent_on_wide_rows_is_slow(monkeypatch, kind
     X = sparse.hstack([wide(), 30 * rows(300, 20)], "csr")
     y = labels(kind, X, 2)
     assert verify(make(kind, C=10).fit(X, y), X, y).converged
+
+
+@pytest.mark.parametrize("scaling", [np.inf, 2.0, 0.0])
+def test_a_step_by_rows_is_the_direct_step(scaling):
+    X, form = rows(40, 60), LinearForm(intercept_scaling=scaling)
+    terms = Terms.of(form, np.arange(40), np.resize([1.0, -1.0], 40), np.linspace(1, 9, 40))
+    problem, gradient = Problem(Design(X, 1), form, terms), rows(1, 61, seed=1)[0]
+    gradient[-1] *= scaling > 0
+    given = np.arange(40) % 3 > 0, 0.1, gradient
+    by_rows = steps.ConjugateStep(problem, Run(1e-4, None))(*given)
+    np.testing.assert_allclose(by_rows, steps.DirectStep(problem)(*given), atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["squared", "hinge"])
+@pytest.mark.parametrize("few_rows", [0, 1000])
+def test_a_huge_cost_on_text_with_contradictory_copies_converges(monkeypatch, kind, few_rows):
+    never_pivot(monkeypatch)
+    monkeypatch.setattr(steps, "_FEW_ROWS", few_rows)
+    X = sparse.csr_array(wide(200).multiply(5 / np.sqrt(np.arange(1, 3001))))
+    y = labels(kind, X, 2)
+    X, y = sparse.vstack([X, X[:10]], "csr"), np.concatenate([y, y.max() + y.min() - y[:10]])
+    assert verify(make(kind, C=2.0**15).fit(X, y), X, y).converged
+
+
+def test_crammer_singer_on_unscaled_pixels_needs_no_factorisation(monkeypatch):
+    monkeypatch.delattr(solve, "JointNewton")
+    X, y = (part[:600] for part in load_digits(return_X_y=True))
+    assert verify(make("joint").fit(X, y), X, y).converged
 
 
 @pytest.mark.parametrize("kind", L2_KINDS)

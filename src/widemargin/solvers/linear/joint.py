@@ -25,7 +25,7 @@ from widemargin.solvers.linear.problem import Budget, Evidence, Point, Stall, re
 _ROUND_GAIN, _ROUND_WORK, _MOST_SWEEPS = 0.1, 4, 1000
 # A row drops a class from a round if its slack is this share of the violation below the worst.
 _CLEAR = 0.1
-# An impatient descent ends after a round that leaves more than this share of the gap.
+# A round is slow if it leaves more than this share of the gap.
 _SLOW = 0.5
 
 
@@ -146,8 +146,9 @@ class JointProblem:
 
 
 def descend_jointly(
-    problem: JointProblem, alpha: Array, aim: float, budget: Budget, patient: bool
+    problem: JointProblem, alpha: Array, aim: float, budget: Budget, patience: float
 ) -> Evidence:
+    """A slow descent ends once it has done `patience` multiply-adds."""
     design, terms = problem.design, (problem.row, problem.label, problem.cost)
     point = Point(problem.weights(alpha), alpha.copy())
     scratch = np.empty(problem.n_classes + 1, np.int64), np.empty((3, problem.n_classes))
@@ -161,8 +162,9 @@ def descend_jointly(
         slack = problem.slack(point.w)
         evidence = problem.certify(point, slack)
         _, gap, violation, primal = evidence
-        slow = stall.is_stuck(gap, primal * (gap - 1)) if patient else gap > _SLOW * before
-        if gap <= aim or budget.spent or slow:
+        patience -= _ROUND_WORK * slack.size * design.entries
+        slow = patience < 0 and gap > _SLOW * before
+        if gap <= aim or budget.spent or slow or stall.is_stuck(gap, primal * (gap - 1)):
             return evidence
         before = gap if sweeps else math.inf
         near = slack >= slack.max(axis=1, keepdims=True) - _CLEAR * violation

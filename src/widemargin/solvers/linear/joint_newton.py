@@ -56,7 +56,7 @@ class JointNewton:
                 self.anchor = alpha
                 alpha, now = self._multipliers(self.slack)
                 sharing |= now
-            elif smoothing.restarts(gap):
+            elif smoothing.restarts():
                 self.w, self.anchor = np.zeros(self.w.shape), np.zeros(alpha.shape)
                 self.slack = problem.slack(self.w)
                 alpha, sharing = self._multipliers(self.slack)

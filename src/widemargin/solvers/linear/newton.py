@@ -35,6 +35,8 @@ from widemargin.solvers.linear.steps import ConjugateStep, DirectStep
 # With no more curved terms than this for each unknown, they are about the optimum's own. The step
 # after a narrowing then holds them all on the margin, even those that have fallen outside it.
 _FEW_CURVED = 1.25
+# An inexact step can gain little with much left. This share of the mismatch is taken to be left.
+_UNSEEN = 0.1
 
 
 @summing
@@ -125,7 +127,8 @@ class Newton:
             loss, terms_gap = loss_and_gap(self.slack, self.alpha, problem.terms.cost, self.squared)
             penalty = 0.5 * float(self.w @ problem.ridged(self.w))
             point, primal = Point(self.w, self.alpha), penalty + loss
-            gap = relative(terms_gap + self._mismatch(gradient), primal)
+            mismatch = self._mismatch(gradient)
+            gap = relative(terms_gap + mismatch, primal)
             stuck = smoothing.stall.is_stuck(gap, penalty + self.smoothed_loss)
             if not certify:
                 if terms_gap + gain <= aim * primal or gap <= aim or stuck or budget.spent:
@@ -147,9 +150,10 @@ class Newton:
             if certify and (smoothing.width or smoothing.steps > 1):
                 smoothing.remember(point, gap, primal)
             direction = None
-            if smoothing.narrows(gain, terms_gap, primal):
+            left = gain if self.step.exact else max(gain, _UNSEEN * mismatch)
+            if smoothing.narrows(left, terms_gap, primal):
                 gradient, direction = self._follow_narrowing()
-            elif smoothing.restarts(gap):
+            elif smoothing.restarts():
                 self.w, self.slack[:] = np.zeros(len(self.w)), problem.terms.target
                 self.excess[:] = self.slack
                 gradient = self._gradient()

@@ -27,6 +27,8 @@ from widemargin.solvers.progress import Run
 # A solver gives up after this many steps that cut neither the gap by this share of itself, nor
 # the objective by this share of the gap that it aims for.
 PATIENCE, _USEFUL = 60, 0.05
+# A change of objective can throw the gap far up. Each halving on the way back earns these steps.
+_CREDIT = 5
 # It also gives up after this many in all. The hardest problems that converge take a fifth as many.
 _MOST_STEPS = 5000
 # A smaller relative change in an objective may be only rounding.
@@ -101,13 +103,16 @@ class Stall:
 
     def __init__(self, aim: float) -> None:
         self.aim, self.stale, self.steps = aim, 0, 0
-        self.gap = self.objective = math.inf
+        self.gap = self.recent_gap = self.objective = math.inf
 
     def is_stuck(self, gap: float, objective: float) -> bool:
         """Call this once for each step, with the objective that the steps bring down."""
         self.stale, self.steps = self.stale + 1, self.steps + 1
         if gap < (1 - _USEFUL) * self.gap:
             self.gap, self.stale = gap, 0
+        if gap < self.recent_gap / 2:
+            self.stale -= min(self.stale, _CREDIT) * (self.recent_gap < math.inf)
+            self.recent_gap = gap
         if objective < self.objective - max(_USEFUL * self.aim, _ROUNDING) * abs(objective):
             self.stale *= self.objective == math.inf
             self.objective = objective
@@ -115,7 +120,7 @@ class Stall:
 
     def forget_objective(self) -> None:
         """The next one will not be comparable with the last."""
-        self.objective = math.inf
+        self.objective = self.recent_gap = math.inf
 
 
 @summing

@@ -17,7 +17,7 @@ START_WIDTH = 3.0
 _NARROWING, _SOLVED = 3.0, 0.1
 # Below this share of its first value, the width would turn the slack's rounding into multipliers.
 _NARROWEST = 1e-12
-# A width that takes this many steps is creeping, if the gap is still this large.
+# A width that takes this many steps is creeping, if the gap has never been under this.
 _CREEPING, _FAR = 20, 0.1
 
 
@@ -52,8 +52,9 @@ class Smoothing:
         self._change(max(self.width / _NARROWING, self.narrowest))
         return True
 
-    def restarts(self, gap: float) -> bool:
-        if self.steps < _CREEPING or gap < _FAR or self.widest < 10 * max(self.width, 1):
+    def restarts(self) -> bool:
+        near = self.stall.gap < _FAR
+        if self.steps < _CREEPING or near or self.widest < 10 * max(self.width, 1):
             return False
         self._change(self.widest)
         self.widest = 0.0

@@ -1,5 +1,7 @@
 """Choosing a method for one linear problem from its shape, and giving it a start."""
 
+import math
+
 import numpy as np
 
 from widemargin.core.arrays import Array
@@ -28,6 +30,8 @@ _TINY = 128
 _QUICK_PIVOTING = 3e6
 # Descent on dense rows takes about this many multiply-adds for each entry.
 _DESCENT_WORK = 200
+# Newton's method on all classes takes as long as this many multiply-adds, times its unknowns cubed.
+_JOINT_NEWTON_WORK = 4
 # A start comes from one term in this many, if that leaves enough for each column and in all.
 _THINNING, _TERMS_PER_COLUMN, _LEAST_TERMS = 8, 8, 1000
 # A sample's optimum is only near the whole's, so it is solved to this gap.
@@ -60,8 +64,10 @@ def solve(problem: Problem, start: Point | None, aim: float, budget: Budget) -> 
 
 def solve_jointly(problem: JointProblem, alpha: Array, aim: float, budget: Budget) -> Evidence:
     """Crammer and Singer's problem, from these feasible multipliers."""
-    direct = problem.n_classes * (problem.design.width + 1) <= FACTORISABLE
-    evidence = descend_jointly(problem, alpha, aim, budget, patient=not direct)
+    unknowns = problem.n_classes * (problem.design.width + 1)
+    direct = unknowns <= FACTORISABLE
+    patience = _JOINT_NEWTON_WORK * unknowns**3 if direct else math.inf
+    evidence = descend_jointly(problem, alpha, aim, budget, patience)
     if evidence.gap > aim and direct and not budget.spent:
         evidence = better(evidence, JointNewton(problem, evidence.point, aim).solve(budget), aim)
     return _clear_of_margin(problem, evidence, problem.cost, aim)

@@ -22,6 +22,8 @@ _JITTERS = (1e-15, 1e-13, 1e-11, 1e-8, 1e-4, 1.0)
 _CG_GAIN, _MOST_CG_STEPS = 0.05, 1000
 # The full diagonal would break up the cluster of eigenvalues at 1 that wide data has.
 _DIAGONAL_SHARE = 0.01
+# With this few curved terms, an exact step costs no more than a few hundred conjugate gradients.
+_FEW_ROWS = 1000
 
 
 @summing
@@ -56,20 +58,27 @@ def _substitute(factor: Array, x: Array) -> None:
 
 
 def solve_positive(matrix: Array, vector: Array) -> Array:
-    """From the lower triangle of a positive semidefinite matrix, whose diagonal this changes."""
+    """From the lower triangle of a positive semidefinite matrix, whose diagonal this changes.
+
+    `vector` may be several, as rows.
+    """
     diagonal, solution = matrix.reshape(-1)[:: len(matrix) + 1], vector.copy()
     for jitter in _JITTERS:
         diagonal *= 1 + jitter
         try:
-            _substitute(np.ascontiguousarray(np.linalg.cholesky(matrix)), solution)
+            factor = np.ascontiguousarray(np.linalg.cholesky(matrix))
         except np.linalg.LinAlgError:
             continue
+        for one in solution.reshape(-1, len(matrix)):
+            _substitute(factor, one)
         break
     return solution
 
 
 class DirectStep:
     """Keeps the sum as a matrix, and updates it for the terms that enter or leave."""
+
+    exact = True
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.churn = problem, 0
@@ -109,11 +118,18 @@ class ConjugateStep:
     """Preconditioned conjugate gradients, which need only products with the curved rows."""
 
     def __init__(self, problem: Problem, run: Run) -> None:
-        self.problem, self.run = problem, run
+        self.problem, self.run, self.exact = problem, run, True
 
     def __call__(self, curved: Array, width: float, gradient: Array) -> Array:
         problem, design = self.problem, self.problem.design
         rows, weight = problem.terms.row[curved], problem.terms.cost[curved] / width
+        if 0 < len(rows) <= _FEW_ROWS:
+            direction = self._by_rows(rows, weight, gradient)
+            # It is a difference of large vectors, which rounding can turn uphill.
+            if gradient @ direction < 0:
+                self.exact = True
+                return direction
+        self.exact = False
         scale = 1 / (1 + _DIAGONAL_SHARE * design.diagonal(rows, weight))
         scale[-1] *= problem.form.intercept_scaling > 0
         direction, residual = np.zeros(len(gradient)), -gradient
@@ -134,4 +150,15 @@ class ConjugateStep:
             scaled = scale * residual
             size, before = float(scaled @ residual), size
             search = scaled + size / before * search
+        return direction
+
+    def _by_rows(self, rows: Array, weight: Array, gradient: Array) -> Array:
+        """The exact direction, from a system with one unknown for each row (Woodbury)."""
+        problem, design = self.problem, self.problem.design
+        sides = np.stack([gradient[-1] - design.products(rows, gradient), np.ones(len(rows))])
+        fixed, per_lift = solve_positive(design.inner_products(rows) + np.diag(1 / weight), sides)
+        lift = -(gradient[-1] + fixed.sum()) / (problem.intercept_ridge + per_lift.sum())
+        lift *= problem.form.intercept_scaling > 0
+        direction = -gradient - design.total(rows, fixed + lift * per_lift)
+        direction[-1] = lift
         return direction

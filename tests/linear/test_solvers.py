@@ -11,10 +11,10 @@ from sklearn.base import clone
 from sklearn.datasets import load_digits
 
 from widemargin import SVC, SVR, verify
+from widemargin.core.linear_form import LinearForm
 from widemargin.solvers.linear import solve, steps
 from widemargin.solvers.linear.design import Design, compressed
 from widemargin.solvers.linear.line_search import best_length
-from widemargin.core.linear_form import LinearForm
 from widemargin.solvers.linear.problem import Problem, Terms
 from widemargin.solvers.progress import Run
 from widemargin.training import fit

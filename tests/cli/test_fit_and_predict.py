@@ -102,9 +102,10 @@ def test_fractional_labels_stay_two_classes(run):
 
 
 def test_labels_that_may_be_typos_are_pointed_out(run):
-    _, err = run("fit data", data="x,y\n0,no\n1,no\n8,yes\n9,yes\n7,Yes.\n")
-    assert "different classes: 'Yes.', 'yes'" in err
-    assert "only one row: 'Yes.'" in err
+    out, err = run("fit data", data="x,y\n0,no\n1,no\n2,no\n8,yes\n9,yes\n7,Yes.\n9.5,yse\n")
+    assert "'Yes.' and 'yes' are read as one class" in err
+    assert "only one row: 'yse' (line 8)" in err
+    assert "in 3 classes" in out
 
 
 def test_an_ascii_terminal_is_no_bar(run, monkeypatch):
@@ -154,6 +155,9 @@ def test_predict_takes_a_model_saved_from_python(run):
         ("--device abacus", WEAK, "'device' parameter"),
         ("--ignore kind", WEAK, "is the target"),
         ("--report data.wm", WEAK, "different files"),
+        ("-o new.csv", WEAK, "would hold a model"),
+        ("--report a.pdf", WEAK, r"ends in \.html"),
+        ("", "x,y\n1,a\n2,b\nx,y\n3,a\n", "line 4.*header comes again"),
         ("--report data", WEAK, "also an input"),
         ("--target colour", WINE, "no column 'colour'"),
         ("--target y", "0 1:1\n1 1:2\n", "only to tables"),

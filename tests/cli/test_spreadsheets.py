@@ -143,12 +143,14 @@ def test_many_categories_make_sparse_rows_and_the_same_predictions(run):
     assert as_frame(run("predict data.wm data"))["prediction"].equals(frame["y"])
 
 
-def test_dates_and_extra_gaps_are_read_as_in_training(run):
+def test_dates_units_and_extra_gaps_are_read_as_in_training(run):
     days = pd.date_range("2024-01-01", periods=120)
-    frame = pd.DataFrame({"day": days.strftime("%d/%m/%Y"), "x": ["n.k.", *[1, 2] * 59, 1]})
+    x = ["n.k.", *(f"{k % 23} kg" for k in range(119))]
+    frame = pd.DataFrame({"day": days.strftime("%d/%m/%Y"), "x": x})
     run("fit data --missing n.k. --no-score", data=frame.assign(late=days.month > 2))
-    result = run("predict data.wm new", new="day,x\n01/04/2024,n.k.\n04/01/2024,1\n")
+    result = run("predict data.wm new", new="day,x\n01/04/2024,n.k.\n,\n04/01/2024,9 kg\n")
     assert as_frame(result)["prediction"].tolist() == [True, False]
+    assert "Empty rows, such as line 3, get no prediction" in result[1]
     assert "day first, as in training" in result[1]
     new = pd.DataFrame({"day": days[[0, -1]], "x": 1})
     assert load("data.wm").predict(new).tolist() == ["False", "True"]

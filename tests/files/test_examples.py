@@ -65,6 +65,29 @@ def test_levels_and_codes_that_are_mostly_digits_are_categories():
     assert column_of([*range(50), *(f"PC {k}" for k in range(20))]).kind == "category"
 
 
+def test_codes_ticks_and_initials_are_categories():
+    assert column_of(["02139", "10001"]).categories == ["02139", "10001"]
+    (ticks,) = training_set(table_of(x=["1", "", "1"], y="aba"), Choices()).columns.used
+    assert ticks.categories == ["", "1"]
+    assert column_of(["Y", "Y", "y", "n"]).categories == ["n", "Y"]
+    assert column_of(["01", "12"]).kind == column_of(["0.25", "1.50"]).kind == "number"
+
+
+def test_a_unit_that_all_cells_share_is_dropped():
+    found = column_of([f"{k},5 kg" for k in range(30)])
+    assert (found.unit, found.floats.tolist()) == ("kg", [k + 0.5 for k in range(30)])
+    with pytest.raises(InputError, match=r"line 32.*'500 g' is not a number"):
+        column_of([*(f"{k} kg" for k in range(30)), "500 g"])
+
+
+def test_a_value_that_drowns_its_column_is_named():
+    def notes(cells):
+        return training_set(table_of(x=cells, y=Y), Choices("y")).notes
+
+    assert "line 61, column 'x': '999999' is so far" in notes([*NOISE[1:], 999999])[0]
+    assert not notes(np.exp(2 * NOISE))
+
+
 def test_words_are_one_category_in_any_case_but_short_codes_are_not():
     found = column_of(["Red", "red ", "red ", "NA", "", "Aa", "AA", "No", "no", "é", "e\u0301"])
     assert found.categories == ["", "AA", "Aa", "No", "red ", "é"]
@@ -175,10 +198,12 @@ def fate(name, cells, y=Y, **choices):
         ("ring", range(1001, 1061), "identifier"),
         ("CustomerId", RNG.permutation(10**4)[:60], "identifier"),
         ("name", [f"bird {k}" for k in range(60)], "identifier"),
-        ("site", ["north"] * 60, "constant"),
+        ("site", ["", *["north"] * 59], "constant"),
         ("blank", [""] * 60, "constant"),
         ("alive", np.array(["no", "yes"])[Y], "the target"),
         ("died", ["", *(1 - Y[1:])], "the target"),
+        ("reason", np.where(Y, RNG.choice(["cost", "moved"], 60), ""), "exactly one class"),
+        ("Phone", RNG.integers(2e9, 9e9, 60), "identifier"),
         ("width", NOISE + 100 * Y, "used"),
         ("steps", np.arange(60) // 10, "used"),
         ("price", RNG.permutation(10**4)[:60], "used"),

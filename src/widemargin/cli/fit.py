@@ -80,13 +80,16 @@ def fit(
     """
     from widemargin.files.data import read_data
     from widemargin.files.examples.training import Choices, training_set
-    from widemargin.files.output import check_output
+    from widemargin.files.output import check_ending, check_output
 
     output = output or _usual_output(data)
     for path in filter(None, [output, report]):
         check_output(path, data)
-    if report and report.resolve() == output.resolve():
-        raise InputError("--output and --report need different files.")
+    check_ending(output, "a model", ".wm")
+    if report:
+        if report.resolve() == output.resolve():
+            raise InputError("--output and --report need different files.")
+        check_ending(report, "a web page", ".html", ".htm")
     choices = Choices(target, model.task(task), ignore, keep, categorical)
     examples = training_set(read_data(data, reading), choices)
     tell(examples.notes)

@@ -46,12 +46,13 @@ def predict(
         A column of the data to repeat in the output, such as an identifier. May be repeated.
     """
     from widemargin.files.model_file import read_model
-    from widemargin.files.output import check_output, writing_whole
+    from widemargin.files.output import check_ending, check_output, writing_whole
     from widemargin.files.predictions import PredictionCsv, Predictor
     from widemargin.present.tally import Tally
 
     if output:
         check_output(output, model, data)
+        check_ending(output, "CSV", ".csv")
     predictor = Predictor(read_model(model), jobs)
     shown = _for_terminal if not output and sys.stdout.isatty() else str
     csv = PredictionCsv(predictor, probabilities, decision_values, copy, shown)
@@ -62,7 +63,7 @@ def predict(
             stream.writelines(text.encode() for text in csv.text(rows, predictions))
             stream.flush()
             tally.add(rows, predictions)
-    tell([*predictor.reader.notes(), *tally.notes()])
+    tell([*predictor.reader.notes(), *csv.notes, *tally.notes()])
 
 
 def _for_terminal(text: str) -> str:

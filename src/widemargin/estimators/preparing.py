@@ -60,6 +60,7 @@ def _prepare_table(
     filled = [column.name for column, gaps in zip(used, has_gaps, strict=True) if gaps]
     treatments += [
         Treatment("read as dates, and counted in days", names("date")),
+        Treatment("read without the unit after each number", [c.name for c in used if c.unit]),
         Treatment("gaps filled with the median", filled),
         Treatment("one 0/1 column for each category", names("category")),
         Treatment("gaps taken as a category", [c.name for c in used if "" in c.categories]),

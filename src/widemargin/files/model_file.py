@@ -148,7 +148,7 @@ def _preparation_checks(preparation: Preparation, d: int, k: int) -> Iterator[tu
 
 def _is_column(column: Column, places: range) -> bool:
     return (
-        isinstance(column.name, str)
+        _are_texts([column.name, column.unit])
         and _is_among(column.place, places)
         and column.kind in get_args(Kind)
         and math.isfinite(column.fill)

@@ -9,7 +9,7 @@ from widemargin.files.reading import DecimalMark
 MAX_MAGNITUDE = 1e100
 CURRENCIES = "$€£¥₹"
 
-_SIGNS = str.maketrans("−–\u00a0\u202f\u2009’", "--   '")
+_SIGNS = str.maketrans("−–\u00a0\u202f\u2009’０１２３４５６７８９．，－", "--   '0123456789.,-")
 
 
 def _pattern(mark: str, grouping: str) -> str:

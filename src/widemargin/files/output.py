@@ -10,6 +10,18 @@ from typing import BinaryIO
 
 from widemargin.core.errors import InputError
 
+# Endings that promise a format to other programs, and that users' own files have.
+_FORMATS = ".csv .tsv .xlsx .xls .ods .parquet .gz .html .htm .pdf .png .svg .onnx .wm"
+
+
+def check_ending(output: Path, content: str, *endings: str) -> None:
+    """Refuse a name that promises another format. It is more likely a slip than a wish."""
+    if (ending := output.suffix.casefold()) in _FORMATS.split() and ending not in endings:
+        raise InputError(
+            f"{output} would hold {content}, which is no {ending} file. "
+            f"Give a name that ends in {endings[0]}."
+        )
+
 
 def check_output(output: str | Path, *inputs: str | Path) -> None:
     """Refuse, before any work is done, an output that is an input or has nowhere to go."""
@@ -18,14 +30,15 @@ def check_output(output: str | Path, *inputs: str | Path) -> None:
         raise InputError(f"cannot write {output}: it is a folder. Give a file's name.")
     if not output.parent.is_dir():
         raise InputError(f"cannot write {output}: there is no folder {output.parent}.")
-    for source in inputs:
-        with suppress(OSError, ValueError):
-            found = os.fstat(sys.stdin.fileno()) if str(source) == "-" else Path(source).stat()
-            if output.is_file() and os.path.samestat(output.stat(), found):
-                break
-    else:
-        return
-    raise InputError(f"{output} is also an input. Choose another name for the output.")
+    if output.is_file() and any(_is_same_file(output, source) for source in inputs):
+        raise InputError(f"{output} is also an input. Choose another name for the output.")
+
+
+def _is_same_file(output: Path, source: str | Path) -> bool:
+    with suppress(OSError):
+        found = os.fstat(sys.stdin.fileno()) if str(source) == "-" else Path(source).stat()
+        return os.path.samestat(output.stat(), found)
+    return False
 
 
 def write_whole(path: str | Path, content: str | bytes) -> None:

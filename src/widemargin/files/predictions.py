@@ -11,6 +11,7 @@ from widemargin.files.examples.new_rows import NewRows, RowReader
 from widemargin.files.model_file import SavedModel
 from widemargin.files.numerals import is_number
 from widemargin.files.reading import Reading
+from widemargin.files.tables.table import Table
 from widemargin.model.outputs import Outputs
 from widemargin.model.preparation import IndexedColumns
 
@@ -20,6 +21,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NEEDS_QUOTES = frozenset(',"\n\r;\t')
 # Rows are predicted in runs that give at most this many numbers for their classes.
 _OUTPUT_ENTRIES = 2**21
+# Where this many gaps between rows are all cells of several lines, the rest are taken to be too.
+_GAPS_LOOKED_AT = 100
 
 
 class Predictor:
@@ -65,7 +68,7 @@ class PredictionCsv:
         if decision_values:
             by_class = [f"decision_{label}" for label in labels]
             self.names += by_class if len(labels) > 2 else ["decision_value"]
-        self.has_header = False
+        self.has_header, self.notes = False, list[str]()
 
     def text(self, rows: NewRows, predictions: np.ndarray) -> Iterator[str]:
         """The lines for these rows, under the header if they are the first."""
@@ -75,6 +78,11 @@ class PredictionCsv:
             self.has_header = True
             names = [*(table.names[c] for c in copied), *self.names]
             yield ",".join(csv_cell(self.shown(name)) for name in names) + "\n"
+        if not self.notes and (line := _first_skipped_line(table)):
+            self.notes.append(
+                f"Empty rows, such as {table.line_word} {line}, get no prediction. "
+                "--copy repeats a column to match the others by."
+            )
         own = [[csv_cell(self.shown(cell)) for cell in table.columns[c]] for c in copied]
         step = _OUTPUT_ENTRIES // len(self.names)
         for first in range(0, len(predictions), step):
@@ -93,6 +101,19 @@ class PredictionCsv:
             strengths = self.outputs.strengths(rows.X[run]).T
             numbers += (strengths if len(strengths) > 2 else strengths[1:]).tolist()
         return [self.cells[predictions[run]].tolist(), *(list(map(repr, n)) for n in numbers)]
+
+
+def _first_skipped_line(table: Table) -> int | None:
+    lines = table.lines
+    if lines[-1] - lines[0] == len(lines) - 1:
+        return None
+    steps = np.diff(lines)
+    for row in np.flatnonzero(steps > 1)[:_GAPS_LOOKED_AT].tolist():
+        # A quoted cell may take several lines.
+        taken = 1 + sum(cells[row].count("\n") for cells in table.columns) * bool(table.separator)
+        if steps[row] > taken:
+            return lines[row] + taken
+    return None
 
 
 def csv_cell(text: str) -> str:

@@ -57,6 +57,8 @@ class Column:
     kind: Kind = "number"
     fill: float = 0.0
     categories: list[str] = field(default_factory=list)
+    # What may follow each number, such as "kg".
+    unit: str = ""
 
     @property
     def feature_names(self) -> list[str]:

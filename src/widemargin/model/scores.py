@@ -41,8 +41,11 @@ def classification_scores(truth: Array, predictions: Array, strengths: Array) ->
     confusion = np.bincount(truth * k + predictions, minlength=k * k).reshape(k, k)
     counts = confusion.sum(axis=1)
     recall = confusion.diagonal() / np.where(counts, counts, np.nan)
+    # A class's rows have the strength −∞ where the model had never seen that class.
     areas = [
-        _auc(truth == c, own) for c, own in enumerate(strengths.T) if 0 < counts[c] < len(truth)
+        _auc(truth == c, own)
+        for c, own in enumerate(strengths.T)
+        if counts[c] < len(truth) and np.isfinite(own[truth == c]).any()
     ]
     return ClassScores(
         accuracy=float(confusion.trace() / len(truth)),

@@ -1,7 +1,8 @@
 """A table's column as floats: numbers, dates as days, or categories as their places."""
 
 import re
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
@@ -9,9 +10,10 @@ import numpy as np
 from widemargin.core.arrays import Array
 from widemargin.core.errors import InputError, quoted
 from widemargin.files.dates import date_readings, is_date
-from widemargin.files.examples.words import folded, group
+from widemargin.files.examples.words import group, word_key
 from widemargin.files.numerals import MAX_MAGNITUDE, is_number, plain_decimal
 from widemargin.files.reading import DateOrder
+from widemargin.files.tables.cells import ListCells
 from widemargin.files.tables.table import Table, mostly_numbers
 from widemargin.model.preparation import Kind
 
@@ -22,7 +24,8 @@ STRAY_CELLS, STRAY_SHARE = 5, 0.05
 # ...if the column has only a few levels, such as 0, 1, 2 and 3+, or this many words, as codes have.
 FEW_LEVELS, MANY_WORDS = 20, 10
 
-_MEASUREMENT = re.compile(r"[-+]?[\d.,]*\d ?([^\W\d]\D{0,7})")
+_PADDED = re.compile(r"0\d{3,}")
+_MEASUREMENT = re.compile(r"[-+]?[\d.,]*\d ?((?:°|[^\W\d])\D{0,7})")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,26 +36,49 @@ class Values:
     categories: list[str] = field(default_factory=list)
     # The spellings that were read as another category.
     merged: dict[str, str] = field(default_factory=dict)
+    unit: str = ""
 
 
 def read_column(table: Table, column: int, advice: str) -> Values:
     """As the kind that most of its cells are. `advice` follows the report of one that is not."""
+    return _measurements(table, column, advice) or categories(table, column)
+
+
+def _measurements(table: Table, column: int, advice: str) -> Values | None:
     cells, gaps = table.columns[column], table.gaps(among_numbers=True)
     if cells.is_typed:
         return Values("number", numbers(table, column, advice))
     present = [cell for cell in cells.sample() if cell.casefold() not in gaps]
     present = present or [cell for cell in cells.distinct()[0] if cell.casefold() not in gaps]
-    if mostly_numbers(present[:: 1 + len(present) // 20]):
+    if mostly_numbers(present[:: 1 + len(present) // FEW_LEVELS]):
+        # Postal and product codes have a fixed length, and may start with a zero.
+        is_padded = len(set(map(len, present))) == 1 and _PADDED.fullmatch(min(present))
+        if is_padded and "".join(present).isdigit():
+            return None
         values, strays = _numbers(table, column)
-        if not _are_codes(table, column, strays):
-            _refuse_numbers(table, column, strays, advice)
-            return Values("number", values)
-    elif 2 * sum(map(is_date, present)) > len(present):
+        if _are_codes(table, column, strays):
+            return None
+        _refuse_numbers(table, column, strays, advice)
+        return Values("number", values)
+    if 2 * sum(map(is_date, present)) > len(present):
         return Values("date", dates(table, column, advice=advice))
-    return categories(table, column)
+    for unit, count in Counter(map(_unit, present)).most_common(1):
+        if unit and 2 * count > len(present) and len(set(present)) > FEW_LEVELS:
+            return Values("number", numbers(table, column, advice, unit), unit=unit)
+    return None
 
 
-def numbers(table: Table, column: int, advice: str = "") -> Array:
+def _unit(cell: str) -> str | None:
+    found = _MEASUREMENT.fullmatch(cell)
+    return found[1] if found else None
+
+
+def numbers(table: Table, column: int, advice: str = "", unit: str = "") -> Array:
+    if unit and not table.columns[column].is_typed:
+        bare = ListCells(cell.removesuffix(unit).rstrip() for cell in table.columns[column])
+        table = replace(
+            table, columns=[*table.columns[:column], bare, *table.columns[column + 1 :]]
+        )
     values, strays = _numbers(table, column)
     _refuse_numbers(table, column, strays, advice)
     return values
@@ -84,7 +110,7 @@ def _are_codes(table: Table, column: int, strays: Array) -> bool:
         return False
     words = [text for text in cells.distinct(strays)[0] if not is_number(text)]
     # Numbers with a unit after them are measurements, however many there are.
-    units = {found[1] if (found := _MEASUREMENT.fullmatch(word)) else word for word in words}
+    units = {_unit(word) or word for word in words}
     return bool(words) and (len(units) >= MANY_WORDS or len(cells.distinct()[0]) <= FEW_LEVELS)
 
 
@@ -97,6 +123,8 @@ def _refuse_numbers(table: Table, column: int, strays: Array, advice: str) -> No
 
 def _stray(table: Table, column: int, strays: Array, expected: str, advice: str) -> InputError:
     row, others = int(strays[0]), len(strays) - 1
+    if table.columns[column][row] == table.names[column]:
+        return InputError(f"{table.place(row, column)}: the header comes again here. Remove it.")
     more = f", nor {'is' if others == 1 else 'are'} {others:,} more below it" * (others > 0)
     found = f"{quoted(table.columns[column][row])} is not {expected}{more}"
     return InputError(f"{table.place(row, column)}: {found}. {advice}".rstrip())
@@ -147,5 +175,5 @@ def categories(table: Table, column: int) -> Values:
     if len(texts) > 10 * MAX_CATEGORIES:
         return Values("category", codes.astype(float), texts)
     texts = ["" if text.casefold() in gaps else text for text in texts]
-    found = group(texts, codes, folded)
+    found = group(texts, codes, word_key(texts))
     return Values("category", found.codes.astype(float), found.spellings, found.merged)

@@ -128,7 +128,7 @@ class RowReader:
         if column.kind == "category":
             return self._categories(table, place, column)
         if column.kind == "number":
-            values = numbers(table, place)
+            values = numbers(table, place, unit=column.unit)
         else:
             day_first = self._table_columns.day_first
             values = dates(

@@ -10,7 +10,7 @@ import numpy as np
 from widemargin.core.arrays import Array
 from widemargin.core.errors import InputError, quoted
 from widemargin.files.examples.columns import numbers, read_column
-from widemargin.files.examples.words import CODE_LENGTH, folded, group, label_number
+from widemargin.files.examples.words import CODE_LENGTH, group, label_number, word_key
 from widemargin.files.reading import Reading
 from widemargin.files.tables.cells import ListCells
 from widemargin.files.tables.table import Table
@@ -124,7 +124,7 @@ def _classes(table: Table, column: int, notes: tuple[str, ...]) -> Target:
         raise InputError(f"{name} holds nothing, so there is nothing to learn.")
     codes = (np.cumsum(~is_gap) - 1)[codes[present]]
     numeric = None not in map(label_number, texts)
-    found = group(texts, codes, label_number if numeric else folded)
+    found = group(texts, codes, label_number if numeric else word_key(texts))
     if len(found.keys) == 1:
         raise InputError(f"{name} holds only {quoted(found.spellings[0])}. Two classes are needed.")
     _check_count(len(found.keys), len(found.keys), len(codes), name)
@@ -135,7 +135,14 @@ def _classes(table: Table, column: int, notes: tuple[str, ...]) -> Target:
     else:
         classes, order = np.unique(labels, return_inverse=True)
         labels, y = classes.tolist(), order[y]
-    notes += tuple(_doubts(labels, np.bincount(y), found.merged))
+    notes += tuple(_doubts(labels, found.merged))
+    lone = np.flatnonzero(np.bincount(y)[y] == 1)
+    if 0 < len(lone) < len(y):
+        lines = [table.lines[row] for row in np.flatnonzero(present)[lone].tolist()]
+        notes += (
+            f"These classes have only one row: {listed([labels[c] for c in y[lone]], 5)} "
+            f"({table.at_lines(lines)}).",
+        )
     return Target("classification", present, y, classes, labels, notes)
 
 
@@ -143,7 +150,7 @@ def _check_count(at_least: int, k: int, n_rows: int, name: str) -> None:
     if at_least > FEW_CLASSES and 2 * k > n_rows:
         raise InputError(
             f"{name} has {k:,} different values in {n_rows:,} rows, which are too many to be "
-            "classes. In a table, name the column to predict with --target."
+            "classes. In a table, --target names the column to predict."
         )
     if at_least > MAX_CLASSES:
         raise InputError(
@@ -151,7 +158,7 @@ def _check_count(at_least: int, k: int, n_rows: int, name: str) -> None:
         )
 
 
-def _doubts(labels: list[str], counts: Array, merged: dict[str, str]) -> Iterator[str]:
+def _doubts(labels: list[str], merged: dict[str, str]) -> Iterator[str]:
     """Labels that may be typing mistakes."""
     for other, label in list(merged.items())[:5]:
         yield f"The labels {quoted(other)} and {quoted(label)} are read as one class."
@@ -160,5 +167,3 @@ def _doubts(labels: list[str], counts: Array, merged: dict[str, str]) -> Iterato
         alike.setdefault(label.casefold().rstrip("."), []).append(label)
     for similar in [similar for similar in alike.values() if len(similar) > 1][:5]:
         yield f"These labels look alike, but are read as different classes: {listed(similar)}."
-    if lone := [label for label, count in zip(labels, counts, strict=True) if count == 1]:
-        yield f"These classes have only one row: {listed(lone)}."

@@ -13,14 +13,16 @@ from widemargin.files.examples import screening
 from widemargin.files.examples.columns import MAX_CATEGORIES, Values, categories, read_column
 from widemargin.files.examples.targets import Target, Task, label_table, read_target
 from widemargin.files.tables.table import Table
-from widemargin.files.text import counted, listed
+from widemargin.files.text import counted
 from widemargin.model.preparation import Column, IndexedColumns, TableColumns, Treatment
 from widemargin.model.sparse_columns import compact, used_columns
 
 if TYPE_CHECKING:
     from widemargin.files.libsvm import LibsvmRows
 
-_ADVICE = "Correct it, or see --missing, --categorical and --ignore."
+_ADVICE = (
+    "Correct it, or name it with --missing if it means a gap. See also --categorical and --ignore."
+)
 
 
 @dataclass(frozen=True)
@@ -78,11 +80,8 @@ def _target(table: Table, column: int | None, task: Task | None) -> tuple[Target
     target = read_target(table, column, task)
     notes = list(target.notes)
     if len(absent := np.flatnonzero(~target.present)):
-        lines = listed([table.lines[row] for row in absent.tolist()], 5)
-        notes.append(
-            f"Left out {counted(len(absent), 'row')} with no target: "
-            f"{table.line_word}{'s' * (len(absent) > 1)} {lines}."
-        )
+        lines = table.at_lines([table.lines[row] for row in absent.tolist()])
+        notes.append(f"Left out {counted(len(absent), 'row')} with no target: {lines}.")
     return target, notes
 
 
@@ -112,13 +111,15 @@ def _from_table(table: Table, choices: Choices) -> TrainingSet:
     found, reasons = {}, dict.fromkeys(sorted(ignored), "left out by --ignore")
     for c in places:
         values = categories(table, c) if c in named_categories else read_column(table, c, _ADVICE)
+        if values.kind != "category" and screening.is_tick_box(values):
+            values = categories(table, c)
         found[c] = values = replace(values, floats=values.floats[target.present])
         reason = screening.why_set_aside(table.names[c], values, target)
         if reason and (c not in kept or reason == screening.CONSTANT):
             reasons[c] = reason
     _keep_something(table, found, reasons)
     used = {c: values for c, values in found.items() if c not in reasons}
-    notes += target_notes + _merges(table, used)
+    notes += target_notes + _merges(table, used) + _outliers(table, used, target)
 
     actions: dict[str, list[str]] = {}
     for c, reason in reasons.items():
@@ -158,6 +159,18 @@ def _merges(table: Table, used: dict[int, Values]) -> list[str]:
     ][:5]
 
 
+def _outliers(table: Table, used: dict[int, Values], target: Target) -> list[str]:
+    rows, notes = np.flatnonzero(target.present), []
+    for c, values in used.items():
+        if (row := screening.drowning_row(values)) is not None:
+            row = int(rows[row])
+            notes.append(
+                f"Warning: {table.place(row, c)}: {quoted(table.columns[c][row])} is so far from "
+                "the rest that it drowns them. If it means a gap, name it with --missing."
+            )
+    return notes[:5]
+
+
 def _columns(table: Table, used: dict[int, Values], label: int | None) -> TableColumns:
     for c, values in used.items():
         # Prediction finds columns by name, so each name must lead to one column.
@@ -171,7 +184,9 @@ def _columns(table: Table, used: dict[int, Values], label: int | None) -> TableC
     return TableColumns(
         names=table.names,
         has_header=table.has_header,
-        used=[Column(table.names[c], c, v.kind, 0.0, v.categories) for c, v in used.items()],
+        used=[
+            Column(table.names[c], c, v.kind, 0.0, v.categories, v.unit) for c, v in used.items()
+        ],
         target=label,
         missing=list(table.reading.missing),
         day_first=None if order is None else order == "dmy",

@@ -12,12 +12,21 @@ from widemargin.files.numerals import plain_decimal
 
 # Letter case tells codes of up to this length apart, as in the genotypes AA, Aa and aa.
 CODE_LENGTH = 2
+# A column of only these holds answers, and not codes.
+_INITIALS = ({"", "y", "n"}, {"", "t", "f"}, {"", "m", "f"})
 
 
 def folded(text: str) -> str:
-    """The same for spellings that differ in spacing, in how an accent is stored, or in case."""
-    text = " ".join(unicodedata.normalize("NFC", text).split())
-    return text.casefold() if len(text) > CODE_LENGTH or text.casefold() == "no" else text
+    """The same for any spacing or Unicode form, and for a word in any case or with a full stop."""
+    text = " ".join(unicodedata.normalize("NFKC", text).split())
+    word = text.removesuffix(".").casefold()
+    return word if len(word) > CODE_LENGTH or word == "no" else text
+
+
+def word_key(texts: list[str]) -> Callable[[str], str]:
+    """What makes two of a column's texts the same."""
+    are_initials = any({text.casefold() for text in texts} <= pair for pair in _INITIALS)
+    return str.casefold if are_initials else folded
 
 
 def label_number(text: str) -> float | None:

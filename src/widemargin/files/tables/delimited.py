@@ -86,7 +86,7 @@ class _Splitter:
         self.names = self.names or self.layout.names(columns)
         kept = [columns[c] for c in self.names]
         if is_last:
-            check_for_totals(kept[0], self.source, lines[-1])
+            check_for_totals(kept[0], f"{self.source}, line {lines[-1]}")
         names, has_header = list(self.names.values()), self.layout.header is not None
         return Table(
             self.source, names, kept, lines, has_header, self.reading, self.separator, self.settled

@@ -79,11 +79,11 @@ def check_width(width: int, source: str) -> None:
         raise InputError(f"{source} has {width:,} columns. The limit is {MAX_COLUMNS:,}.")
 
 
-def check_for_totals(first_column: Cells, source: str, line: int) -> None:
+def check_for_totals(first_column: Cells, place: str) -> None:
     last = first_column[len(first_column) - 1]
     is_total = last.casefold().rstrip(":") in ("total", "totals", "grand total")
     if is_total and first_column.count(last) == 1:
-        raise InputError(f"{source}, line {line}: this is a row of totals. Remove it.")
+        raise InputError(f"{place}: this is a row of totals. Remove it.")
 
 
 def _find_header(rows: list[list[str]], has_header: bool | None) -> tuple[int, list[str] | None]:

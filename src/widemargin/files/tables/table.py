@@ -48,6 +48,9 @@ class Table:
     def line_word(self) -> str:
         return "line" if self.separator else "row"
 
+    def at_lines(self, lines: list[int]) -> str:
+        return f"{self.line_word}{'s' * (len(lines) > 1)} {listed(lines, 5)}"
+
     def place(self, row: int, column: int) -> str:
         """Where a cell is, for a message."""
         name = quoted(self.names[column]) if self.has_header else column + 1

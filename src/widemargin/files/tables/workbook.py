@@ -11,6 +11,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from widemargin.core.errors import InputError, quoted
 from widemargin.files import text
+from widemargin.files.numerals import evident_mark
 from widemargin.files.reading import Reading
 from widemargin.files.tables.layout import SAMPLE_ROWS, check_for_totals, find_layout
 from widemargin.files.tables.table import Table
@@ -42,7 +43,8 @@ def read_workbook(content: bytes, source: str, reading: Reading) -> Table:
             "If it is an archive, unpack it."
         ) from error
     # Numbers that were typed in as text must share a decimal mark with the true ones.
-    reading = replace(reading, decimal=reading.decimal or "point")
+    words = (value for values in grid[:SAMPLE_ROWS] for value in values if type(value) is str)
+    reading = replace(reading, decimal=reading.decimal or evident_mark(words) or "point")
     mark = "," if reading.decimal == "comma" else "."
     rows, lines = [], []
     for line, values in enumerate(grid, 1):
@@ -55,7 +57,7 @@ def read_workbook(content: bytes, source: str, reading: Reading) -> Table:
     columns = layout.columns(rows[start:], lines[start:])
     names = layout.names(columns)
     kept = [columns[c] for c in names]
-    check_for_totals(kept[0], source, lines[-1])
+    check_for_totals(kept[0], f"{source}, row {lines[-1]}")
     has_header = layout.header is not None
     return Table(source, list(names.values()), kept, lines[start:], has_header, reading)
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from widemargin.cli.options import tell
@@ -11,8 +12,10 @@ from widemargin.core.errors import InputError
 
 if TYPE_CHECKING:
     from widemargin.files.libsvm import LibsvmRows
-    from widemargin.files.libsvm.ranges import Ranges
+    from widemargin.files.libsvm.ranges import Extremes, Ranges
 
+# A file of more blocks than this is read twice, in constant memory.
+_HELD_BLOCKS = 4
 _LIMIT = Value("a number within ±1e+100", lambda x: abs(x) <= 1e100)
 _FLAGS = {
     "-l": _LIMIT,
@@ -47,8 +50,8 @@ def svm_scale(*words: Words) -> None:
     if "-s" in chosen and "-r" in chosen:
         raise InputError("-s saves new ranges and -r uses old ones, so give only one of them.")
 
-    from widemargin.files.libsvm import joined, stream_libsvm
-    from widemargin.files.libsvm.ranges import observed_ranges, ranges_text, read_ranges
+    from widemargin.files.libsvm import stream_libsvm
+    from widemargin.files.libsvm.ranges import ranges_text, read_ranges
     from widemargin.files.output import check_output, write_whole
 
     for path in chosen.get("-s", ()):
@@ -56,15 +59,28 @@ def svm_scale(*words: Words) -> None:
     ranges = read_ranges(chosen["-r"][0]) if "-r" in chosen else None
     blocks: Iterable[LibsvmRows] = stream_libsvm(data)
     if ranges is None or ("-y" in chosen and ranges.target is None):
-        rows = joined(blocks)
-        rows.check_magnitudes()
-        blocks, y = [rows], rows.targets()
-        ranges = ranges or observed_ranges(rows.X, limits)
+        extremes, blocks = _first_pass(data)
+        ranges = ranges or extremes.ranges(limits)
         if "-y" in chosen:
-            ranges = replace(ranges, target=(*chosen["-y"], y.min(), y.max()))
+            ranges = replace(ranges, target=(*chosen["-y"], *extremes.labels))
     for path in chosen.get("-s", ()):
         write_whole(path, ranges_text(ranges))
     _write_scaled(blocks, ranges, restored="-r" in chosen)
+
+
+def _first_pass(data: str) -> "tuple[Extremes, Iterable[LibsvmRows]]":
+    """The data's extremes, and its rows again. Those of a pipe must be held in memory."""
+    from widemargin.files.libsvm import stream_libsvm
+    from widemargin.files.libsvm.ranges import Extremes
+
+    extremes, held, n_blocks = Extremes(), [], 0
+    is_pipe = data == "-" or not Path(data).is_file()
+    for n_blocks, rows in enumerate(stream_libsvm(data, whole=is_pipe), 1):
+        rows.check_magnitudes()
+        extremes.add(rows.X, rows.targets())
+        if is_pipe or n_blocks <= _HELD_BLOCKS:
+            held.append(rows)
+    return extremes, held if len(held) == n_blocks else stream_libsvm(data)
 
 
 def _write_scaled(blocks: "Iterable[LibsvmRows]", ranges: "Ranges", restored: bool) -> None:

@@ -10,7 +10,7 @@ from widemargin.core.errors import InputError
 from widemargin.files.reading import AS_FOUND, Reading
 from widemargin.files.tables.delimited import delimited_tables, read_delimited
 from widemargin.files.tables.table import Table
-from widemargin.files.text import read_chunks, source_name, text_blocks
+from widemargin.files.text import read_chunks, released, source_name, text_blocks
 
 if TYPE_CHECKING:
     from widemargin.files.libsvm import LibsvmRows
@@ -60,7 +60,7 @@ def _read(path: str | Path, reading: Reading, whole: bool, expect_libsvm: bool) 
         return
 
     # A file over the limit is refused before any of it is parsed.
-    texts = text_blocks(_released(list(chunks)) if whole else chunks, source, reading.encoding)
+    texts = text_blocks(released(list(chunks)) if whole else chunks, source, reading.encoding)
     first = next(texts, b"")
     blocks = chain([first], texts)
     if _is_libsvm(first[:_SAMPLE_BYTES], expect_libsvm):
@@ -77,12 +77,6 @@ def _read(path: str | Path, reading: Reading, whole: bool, expect_libsvm: bool) 
 def _starts_with(path: Path, start: bytes) -> bool:
     with path.open("rb") as file:
         return file.read(len(start)) == start
-
-
-def _released(chunks: list[bytes]) -> Iterator[bytes]:
-    chunks.reverse()
-    while chunks:
-        yield chunks.pop()
 
 
 def _is_libsvm(sample: bytes, expected: bool) -> bool:

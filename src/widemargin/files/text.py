@@ -36,9 +36,18 @@ def read_text(path: str | Path, encoding: str | None = None) -> str:
     return b"".join(text_blocks(chunks, source_name(path), encoding)).decode()
 
 
-def read_blocks(path: str | Path, encoding: str | None = None) -> Iterator[bytes]:
-    """The same text as UTF-8, in runs of whole lines, from a file of any size."""
-    return text_blocks(read_chunks(path, whole=False), source_name(path), encoding)
+def read_blocks(
+    path: str | Path, encoding: str | None = None, whole: bool = False
+) -> Iterator[bytes]:
+    """The same text as UTF-8, in runs of whole lines. If `whole`, the limit is checked first."""
+    chunks = read_chunks(path, whole)
+    return text_blocks(released(list(chunks)) if whole else chunks, source_name(path), encoding)
+
+
+def released(chunks: list[bytes]) -> Iterator[bytes]:
+    chunks.reverse()
+    while chunks:
+        yield chunks.pop()
 
 
 def read_chunks(path: str | Path, whole: bool) -> Iterator[bytes]:

@@ -1,5 +1,6 @@
 """`svm-scale`'s linear maps, and its range file."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,12 @@ from widemargin.core.errors import InputError, quoted
 from widemargin.files.libsvm.fields import MAX_INDEX
 from widemargin.files.libsvm.rows import numbers_in
 from widemargin.files.text import read_text
-from widemargin.model.sparse_columns import select_columns, spread_columns, used_columns
+from widemargin.model.sparse_columns import (
+    column_places,
+    select_columns,
+    spread_columns,
+    used_columns,
+)
 
 # Zeros that are filled in at a time, so that sparse rows never become dense all at once.
 _FILLED_ENTRIES = 2**18
@@ -58,16 +64,34 @@ def stretched(
     return result
 
 
-def observed_ranges(X: Matrix, limits: tuple[float, float]) -> Ranges:
-    """An absent entry counts as zero, and a constant feature is left out."""
-    features = used_columns(X)
-    X = select_columns(X, features)
-    has_zero = np.bincount(X.indices, minlength=len(features)) < X.shape[0]
-    least, most = np.where(has_zero, 0.0, np.inf), np.where(has_zero, 0.0, -np.inf)
-    np.minimum.at(least, X.indices, X.data)
-    np.maximum.at(most, X.indices, X.data)
-    varies = least < most
-    return Ranges(limits, features[varies], least[varies], most[varies])
+class Extremes:
+    """The least and greatest label, and value of each feature, in the rows seen so far."""
+
+    def __init__(self) -> None:
+        self.n_rows, self.labels = 0, (math.inf, -math.inf)
+        self.features = np.empty(0, np.int64)
+        self.least = self.most = self.counts = np.empty(0)
+
+    def add(self, X: Matrix, y: Array) -> None:
+        self.n_rows += len(y)
+        self.labels = min(self.labels[0], y.min()), max(self.labels[1], y.max())
+        features = np.union1d(self.features, used_columns(X))
+        old, new = features.searchsorted(self.features), column_places(X, features)
+        least, most = np.full(len(features), np.inf), np.full(len(features), -np.inf)
+        counts = np.bincount(new, minlength=len(features)).astype(np.float64)
+        least[old], most[old] = self.least, self.most
+        counts[old] += self.counts
+        np.minimum.at(least, new, X.data)
+        np.maximum.at(most, new, X.data)
+        self.features, self.least, self.most, self.counts = features, least, most, counts
+
+    def ranges(self, limits: tuple[float, float]) -> Ranges:
+        """An absent entry counts as zero, and a constant feature is left out."""
+        has_zero = self.counts < self.n_rows
+        least = np.where(has_zero, np.minimum(self.least, 0), self.least)
+        most = np.where(has_zero, np.maximum(self.most, 0), self.most)
+        varies = least < most
+        return Ranges(limits, self.features[varies], least[varies], most[varies])
 
 
 def ranges_text(ranges: Ranges) -> str:

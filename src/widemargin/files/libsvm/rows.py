@@ -14,7 +14,7 @@ from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError, quoted
 from widemargin.files.libsvm.fields import Entries, cut_entries
 from widemargin.files.numerals import MAX_MAGNITUDE
-from widemargin.files.text import read_blocks, read_chunks, source_name, text_blocks
+from widemargin.files.text import read_blocks, source_name
 from widemargin.model.sparse_columns import with_width
 
 # NumPy reads this much in about a third of the time that Numba takes to load.
@@ -92,12 +92,14 @@ def looks_like_libsvm(text: str) -> bool | None:
 
 
 def read_libsvm(path: str | Path, encoding: str | None = None) -> LibsvmRows:
-    name, chunks = source_name(path), read_chunks(path, whole=True)
-    return joined(parse_blocks(text_blocks(chunks, name, encoding), name))
+    return joined(stream_libsvm(path, encoding, whole=True))
 
 
-def stream_libsvm(path: str | Path, encoding: str | None = None) -> Iterator[LibsvmRows]:
-    return parse_blocks(read_blocks(path, encoding), source_name(path))
+def stream_libsvm(
+    path: str | Path, encoding: str | None = None, whole: bool = False
+) -> Iterator[LibsvmRows]:
+    """Only a file that will be held `whole` has a limit on its size."""
+    return parse_blocks(read_blocks(path, encoding, whole), source_name(path))
 
 
 def parse_libsvm(content: bytes | str, source: str, first_line: int = 1) -> LibsvmRows:

@@ -1,6 +1,7 @@
 """What `widemargin svm-train` does once its flags are read. It never imports scikit-learn."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -89,7 +90,8 @@ class Training:
         settings = replace(
             self.settings, probability=self.settings.probability and self.form.classifies
         )
-        with showing_progress("Training"), np.errstate(over="ignore"):
+        progress = nullcontext() if self.quiet else showing_progress("Training")
+        with progress, np.errstate(over="ignore"):
             model, trouble = fit_kernel_model(self.X, self.y, weight, settings)
         tell([f"WARNING: {trouble}"] if trouble else [])
         return like_libsvm.with_libsvm_intercept(model, self.X)

@@ -14,7 +14,7 @@ from widemargin.core.errors import InputError, quoted
 from widemargin.core.formulation import Formulation, FormulationName
 from widemargin.core.kernel import Kernel, KernelName
 from widemargin.files.libsvm.fields import MAX_INDEX
-from widemargin.files.libsvm.rows import numbers_in, parse_libsvm
+from widemargin.files.libsvm.rows import filled_lines, numbers_in, parse_libsvm
 from widemargin.files.libsvm.writing import exact, exactly, lines_of
 from widemargin.files.numerals import MAX_MAGNITUDE
 from widemargin.files.signature import is_libsvm_model
@@ -103,7 +103,7 @@ def read_libsvm_model(path: str | Path) -> LibsvmModel:
 
 
 def parse_model(text: str, source: str) -> LibsvmModel:
-    lines = text.split("\n")
+    lines = filled_lines(text)
     header = _Header(lines, source)
     svm_type = header.choice("svm_type", get_args(FormulationName))
     name = KERNELS[header.choice("kernel_type", list(KERNELS))]
@@ -125,7 +125,7 @@ def parse_model(text: str, source: str) -> LibsvmModel:
             arrays["prob_b"] = header.numbers("probB", n_pairs)
     if "prob_density_marks" in header.lines and svm_type == "one_class":
         arrays["marks"] = header.numbers("prob_density_marks", N_MARKS)
-    coef, vectors = _vectors(lines[header.end :], header.end + 1, n, k - 1, name, source)
+    coef, vectors = _vectors(list(lines), n, k - 1, name, source)
     return LibsvmModel(svm_type, Kernel(name, **parameters), vectors, coef, **arrays)
 
 
@@ -139,28 +139,34 @@ def _kernel_parameter(header: "_Header", key: str) -> Any:
 
 
 def _vectors(
-    lines: list[str], first_line: int, n: int, width: int, kernel: KernelName, source: str
+    lines: list[tuple[int, str]], n: int, width: int, kernel: KernelName, source: str
 ) -> tuple[Array, Matrix]:
-    parts = [line.split(None, width) for line in lines]
-    filled = [place for place, fields in enumerate(parts) if fields]
-    if len(filled) != n:
+    if len(lines) != n:
         raise InputError(
             f"{source} has been cut short or altered: it should have {n:,} support vectors, "
-            f"but it has {len(filled):,}."
+            f"but it has {len(lines):,}."
         )
     if not n:
         return np.empty((0, width)), sparse.csr_matrix((0, 1))
+    parts = [line.split(None, width) for _, line in lines]
     coef = numbers_in(list(chain.from_iterable(fields[:width] for fields in parts)))
     if coef is None or len(coef) != n * width:
-        place = next(
-            p for p in filled if len(parts[p]) < width or numbers_in(parts[p][:width]) is None
+        number, line = next(
+            place
+            for place, fields in zip(lines, parts, strict=True)
+            if len(fields) < width or numbers_in(fields[:width]) is None
         )
         raise InputError(
-            f"{source}, line {first_line + place}: expected {counted(width, 'coefficient')}, "
-            f"but found {quoted(lines[place])}."
+            f"{source}, line {number}: expected {counted(width, 'coefficient')}, "
+            f"but found {quoted(line)}."
         )
-    features = ("0 " + "".join(fields[width:]) if fields else "" for fields in parts)
-    rows = parse_libsvm("\n".join(features), source, first_line)
+    # The features are read as data with the label 0, each on its own line of the file.
+    steps = np.diff([number for number, _ in lines], prepend=1).tolist()
+    features = (
+        "\n" * step + "0 " + "".join(fields[width:])
+        for step, fields in zip(steps, parts, strict=True)
+    )
+    rows = parse_libsvm("".join(features) + "\n", source)
     rows.check_magnitudes()
     if kernel == "precomputed":
         rows.serial_numbers(MAX_INDEX)
@@ -168,19 +174,20 @@ def _vectors(
 
 
 class _Header:
-    def __init__(self, lines: list[str], source: str) -> None:
+    """Takes the lines up to SV."""
+
+    def __init__(self, lines: Iterator[tuple[int, str]], source: str) -> None:
         self.source = source
         self.lines: dict[str, tuple[int, list[str]]] = {}
-        for number, line in enumerate(lines, 1):
-            key, *values = line.split() or [""]
+        for number, line in lines:
+            key, *values = line.split()
             if key == "SV":
-                self.end = number
                 return
             if key in self.lines:
                 raise InputError(f"{source}, line {number}: {key} comes twice.")
             if key in _KEYS:
                 self.lines[key] = number, values
-            elif key:
+            else:
                 hint = " This is a LIBLINEAR model." * (key == "solver_type")
                 raise InputError(
                     f"{source}, line {number}: {quoted(key)} has no place in a LIBSVM model.{hint}"

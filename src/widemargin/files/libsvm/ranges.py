@@ -11,7 +11,7 @@ from scipy import sparse
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError, quoted
 from widemargin.files.libsvm.fields import MAX_INDEX
-from widemargin.files.libsvm.rows import numbers_in
+from widemargin.files.libsvm.rows import filled_lines, numbers_in
 from widemargin.files.text import read_text
 from widemargin.model.sparse_columns import (
     column_places,
@@ -108,7 +108,7 @@ def read_ranges(path: str | Path) -> Ranges:
 
 
 def parse_ranges(text: str, source: str) -> Ranges:
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    lines = list(filled_lines(text))
 
     def refusal(place: int, expected: str) -> InputError:
         if place >= len(lines):

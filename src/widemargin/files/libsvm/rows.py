@@ -85,6 +85,14 @@ def numbers_in(texts: list[str]) -> Array | None:
     )
 
 
+def filled_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each line that is not blank, with its number."""
+    number, end = 1, 0
+    for line in re.finditer(r"\S.*", text):
+        number, end = number + text.count("\n", end, line.start()), line.end()
+        yield number, line[0]
+
+
 def looks_like_libsvm(text: str) -> bool | None:
     """Judged by the first line with two fields. With no such line, it could be either."""
     line = _TWO_FIELDS.search(text)

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from widemargin.compute.cuda.resident import adopted, is_on_gpu, on_host
+from widemargin.compute.cuda.resident import adopted, is_on_gpu, is_sparse_on_gpu, on_host
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError
 from widemargin.training.data import check_finite
@@ -23,7 +23,7 @@ MOST_COLUMNS = 2**31 - 1
 
 def checked_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
     """A finite float array or canonical CSR matrix. `reset` records what columns it has."""
-    if type(X) not in _READY and (is_on_gpu(X) or type(X).__module__.startswith("cupyx.")):
+    if type(X) not in _READY and (is_on_gpu(X) or is_sparse_on_gpu(X)):
         return _checked_gpu_rows(estimator, X, reset)
     ready = type(X) in _READY and X.ndim == 2 and X.dtype in _FLOATS and min(X.shape) > 0
     if ready:
@@ -55,9 +55,9 @@ def checked_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
 def _checked_gpu_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
     if getattr(estimator, "device", None) != "cuda":
         raise InputError("X is in a GPU's memory. Set device='cuda', or copy X to the host first.")
-    if not is_on_gpu(X):
-        # DLPack has no sparse arrays, and CuPy's own are prepared on the host.
-        return checked_rows(estimator, X.get(), reset)
+    if is_sparse_on_gpu(X):
+        # Sparse rows are prepared on the host.
+        return checked_rows(estimator, on_host(X), reset)
     rows = adopted(X)
     validate_data(estimator, np.empty((1, rows.shape[1])), reset=reset, skip_check_array=True)
     check_finite(rows, "X")

@@ -70,6 +70,11 @@ def is_on_gpu(array: Any) -> bool:
     return where is not None and where(array)[0] in _CUDA_MEMORY
 
 
+def is_sparse_on_gpu(matrix: Any) -> bool:
+    """DLPack has no sparse arrays, so these are CuPy's own."""
+    return type(matrix).__module__.startswith("cupyx.")
+
+
 def adopted(X: Any) -> DeviceRows:
     """A DLPack array, where it lies. It is copied, on the card, only to change type or order."""
     card = cards.open_card()
@@ -94,11 +99,13 @@ def for_card(X: Matrix) -> DeviceRows:
 
 
 def on_host(X: Any) -> Any:
-    """Anything that is on a GPU as a NumPy array, and anything else as it is."""
+    """Anything that is on a GPU as NumPy's or SciPy's, and anything else as it is."""
     if isinstance(X, DeviceRows):
         if X.host is None:
             X.host = X.array.get()
         return X.host
+    if is_sparse_on_gpu(X):
+        return X.get()
     return cards.open_card().xp.from_dlpack(X).get() if is_on_gpu(X) else X
 
 

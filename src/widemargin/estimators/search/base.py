@@ -16,6 +16,7 @@ from sklearn.utils import get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin.compute.cuda.resident import on_host
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.certificate import Certificate
 from widemargin.core.errors import InputError
@@ -89,11 +90,12 @@ class Search(BaseEstimator):
         rows = checker._training_rows(X)
         targets = checker._checked_y(y, rows.shape[0])
         weight = check_weights(sample_weight, rows.shape[0])
-        splits = self._splits(rows, targets, groups)
+        splits = self._splits(on_host(rows), targets, on_host(groups))
         class_weight = getattr(self, "class_weight", None)
         folds = Folds(splits, targets, weight, is_classifier(self), class_weight)
         gammas, weighted = self._gammas(template, rows, weight), sample_weight is not None
-        scorer = Scorer(template, indexable(X)[0], folds, self.scoring, self.refit, weighted)
+        given = indexable(on_host(X))[0]
+        scorer = Scorer(template, given, folds, self.scoring, self.refit, weighted)
         cells, start = self._cells(template, rows, folds)
         with progress_of(self):
             run = Run(cells.tol, self.max_time and _SEARCH_SHARE * self.max_time)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from widemargin.compute.cuda.resident import on_host
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError
 from widemargin.model.plain import squared_lengths
@@ -42,7 +43,7 @@ def natural_start(
         return Start(
             _power_of_two(C / (np.average(np.abs(X.diagonal()), weights=weight) or 1)), None
         )
-    spread = _spread(X, weight, centred=kernel in ("rbf", "linear"))
+    spread = _spread(on_host(X), weight, centred=kernel in ("rbf", "linear"))
     if kernel == "linear":
         return Start(_power_of_two(C / spread), None)
     return Start(_power_of_two(C), _power_of_two(1 / spread), kernel != "poly" or coef0 != 0)

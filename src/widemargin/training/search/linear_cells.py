@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from widemargin.compute.budgets import thread_count
+from widemargin.compute.cuda.resident import on_host
 from widemargin.core.arrays import Matrix
 from widemargin.model.linear_model import LinearModel, linear_predictions, linear_values
 from widemargin.solvers.linear.threads import each
@@ -23,7 +24,7 @@ class LinearCells:
     """The settings' own C is not used."""
 
     def __init__(self, X: Matrix, folds: Folds, settings: LinearSettings) -> None:
-        self.X, self.folds, self.settings, self.tol = X, folds, settings, settings.tol
+        self.X, self.folds, self.settings, self.tol = on_host(X), folds, settings, settings.tol
         self.data = LinearData(X, settings)
 
     def side_by_side(self) -> int:

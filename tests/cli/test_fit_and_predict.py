@@ -151,6 +151,7 @@ def test_predict_takes_a_model_saved_from_python(run):
         ("--task regression", WEAK, "line 2, column 'kind': 'Barolo' is not a number"),
         ("--model svr --task classification", WEAK, "is for regression"),
         ("--model linear-svc --gamma 1", WEAK, "--gamma does not apply"),
+        ("--degree 2", WEAK, "--degree is for --kernel poly"),
         ("--nu 0.2 --search", WEAK, "--search is for"),
         ("--device abacus", WEAK, "'device' parameter"),
         ("--ignore kind", WEAK, "is the target"),

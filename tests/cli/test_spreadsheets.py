@@ -46,6 +46,18 @@ def test_any_saving_gives_the_clean_files_exact_answer(run, name):
     assert (other["w"], other["b"]) == (clean["w"], clean["b"])
 
 
+CLOSE = pd.DataFrame({"x": [1000000.02, 1000000.04], "y": [1.25, 1.75]})
+
+
+@pytest.mark.parametrize("name", ["tabs", "decimal commas", "thousands", "workbook", "Parquet"])
+def test_close_values_far_from_zero_and_fractional_labels_lose_nothing(run, name):
+    run("fit data --no-scale --gamma 1000 --C 100", data=savings(CLOSE)[name])
+    text = run("predict data.wm data --decision-values")[0].replace('"1,', '"1.')
+    found = as_frame([text])
+    assert found["prediction"].tolist() == [1.25, 1.75]
+    np.testing.assert_allclose(found["decision_value"], [-1, 1], atol=1e-3)
+
+
 def test_fit_says_what_it_did_to_each_column(run):
     frame = ANIMALS.assign(ring=range(90), site="x", code=ANIMALS["species"].str[0])
     frame = frame.assign(seen=pd.date_range("2024-01-01", periods=90).strftime("%d/%m/%Y"))
@@ -78,7 +90,9 @@ def test_the_report_keeps_labels_as_text(run):
         ("--nu 0.6", "NuSVC"),
         ("--penalty l1", "LinearSVC"),
         ("--model linear-svc --loss crammer-singer", "LinearSVC"),
+        ("--model linear-svc --search --balanced", "LinearSVC"),
         ("--target mass", "SVR"),
+        ("--target mass --search --gamma 0.1", "SVR"),
         ("--target mass --model nu-svr", "NuSVR"),
         ("--target mass --model linear-svr", "LinearSVR"),
         ("--task one-class", "OneClassSVM"),
@@ -100,6 +114,17 @@ def test_every_model_fits_predicts_evaluates_and_loads(run, options, estimator):
     else:
         assert 0 < scores["outlier_share"] == np.mean(predicted == -1) < 0.5
     assert run("evaluate data.wm new")[0].startswith("Rows:")
+
+
+def test_a_search_finds_what_the_defaults_miss_and_does_not_flatter_noise(run):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=150)
+    stripes = pd.DataFrame({"x": x, "y": np.floor(8 * x) % 2})
+    plain, found = (as_json(run(f"fit d --json {o}", d=stripes)) for o in ("", "--search"))
+    assert found["accuracy"] > 0.85 > 0.7 > plain["accuracy"]
+    assert load("d.wm")[-1].gamma == found["parameters"]["gamma"]
+    noise = pd.DataFrame(rng.normal(size=(60, 4))).add_prefix("x").assign(y=[0, 1] * 30)
+    assert as_json(run("fit d --json --search", d=pd.concat([noise] * 2)))["accuracy"] < 0.65
 
 
 def test_balanced_trades_accuracy_for_the_rare_class(run):

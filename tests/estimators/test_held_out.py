@@ -10,6 +10,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from spreadsheets import ANIMALS
 
 from widemargin import verify
+from widemargin.estimators import held_out
 from widemargin.estimators.file_fit import fit_examples
 from widemargin.estimators.held_out import ONE_FOLD_ROWS, held_out_folds
 from widemargin.estimators.recipe import Recipe, follow
@@ -73,6 +74,18 @@ def test_a_class_that_a_fold_never_saw_counts_as_an_error():
     assert held.scores.recall[0] == 0
     assert np.flatnonzero(np.isnan(held.margins)).tolist() == [5]
     assert np.array_equal(held.margins > 0, held.predictions == record.y)
+
+
+@pytest.mark.parametrize("search", [False, True])
+def test_a_held_out_rows_target_never_affects_its_prediction(search, monkeypatch):
+    frame = ANIMALS.dropna(subset="mass")
+    examples = training_set(frame_table(frame, "X"), Choices("mass"))
+    masks = held_out_folds(examples.values, examples.target.y)[:1]
+    monkeypatch.setattr(held_out, "held_out_folds", lambda *_: masks)
+    recipe = Recipe("SVR", {"gamma": 0.1}, search=search)
+    before = fit_examples(examples, recipe).held_out.predictions
+    examples.target.y[masks[0]] *= -3
+    assert np.array_equal(fit_examples(examples, recipe).held_out.predictions, before)
 
 
 def test_class_scores_match_scikit_learn():

@@ -7,8 +7,12 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.datasets import load_iris
+from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
 import widemargin
 from widemargin import SVC, load, save, verify
@@ -67,6 +71,53 @@ def test_labels_and_feature_names_keep_their_type(path, labels):
     copy = reloaded(model, path)
     np.testing.assert_array_equal(copy.predict(frame), model.predict(frame), strict=True)
     assert copy.feature_names_in_.tolist() == list("abcd")
+
+
+@pytest.mark.parametrize("name", ["SVCCV", "SVRCV", "LinearSVCCV"])
+def test_a_search_keeps_its_results(path, name):
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    search = getattr(widemargin, name)(
+        Cs=np.array([0.1, 10]), cv=KFold(3, shuffle=True, random_state=0)
+    )
+    copy = reloaded(search.fit(frame, Y), path)
+    assert type(copy) is type(search)
+    assert (copy.cv, copy.best_params_, copy.certificate_) == (
+        3,
+        search.best_params_,
+        search.certificate_,
+    )
+    np.testing.assert_equal(copy.cv_results_, search.cv_results_)
+    assert np.array_equal(copy.predict(frame), search.predict(frame))
+    with pytest.raises(InputError, match="no model to save"):
+        save(search.set_params(refit=False).fit(X, Y), path)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [StandardScaler()],
+        [StandardScaler(with_mean=False)],
+        [StandardScaler(with_std=False)],
+        [MinMaxScaler((-1, 3))],
+        [MaxAbsScaler(), "passthrough"],
+        [RobustScaler(), MinMaxScaler()],
+    ],
+    ids=str,
+)
+def test_a_pipeline_of_scalers_predicts_from_raw_columns(path, steps):
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(constant=7.0)
+    pipeline = make_pipeline(*steps, SVC()).fit(frame, Y)
+    copy, expected = reloaded(pipeline, path), pipeline.decision_function(frame + 0.1)
+    for new in ((frame + 0.1).iloc[:, ::-1], frame.to_numpy() + 0.1):
+        np.testing.assert_allclose(copy.decision_function(new), expected, atol=1e-9)
+    with pytest.raises(InputError, match="row 1, column 'b': the value is missing"):
+        copy.predict(frame.replace({"b": {3.0: np.nan}}))
+
+
+@pytest.mark.parametrize("step", [PCA(), MinMaxScaler(clip=True)], ids=str)
+def test_other_steps_are_refused(path, step):
+    with pytest.raises(InputError, match="cannot hold the step"):
+        save(make_pipeline(step, SVC()).fit(X, Y), path)
 
 
 def test_close_values_far_from_zero_lose_nothing(path):

@@ -32,6 +32,11 @@ SEARCHABLE = ("svc", "svr", "linear-svc")
 # The estimator's own default would call half of all rows outliers.
 ONE_CLASS_NU = 0.05
 
+_KERNELS_WITH = {
+    "gamma": ("rbf", "poly", "sigmoid"),
+    "degree": ("poly",),
+    "coef0": ("poly", "sigmoid"),
+}
 _OPTION_OF = {"class_weight": "balanced", "n_jobs": "jobs", "multi_class": "loss crammer-singer"}
 
 
@@ -96,9 +101,9 @@ class ModelOptions:
     def task(self, given: "Task | None") -> "Task | None":
         """The task that --task names, or that these options leave no doubt about."""
         if self.model is None:
-            classifies = self.balanced or self.probability
-            implied = "classification" if classifies else "regression" if self.epsilon else None
-            return given or implied  # type: ignore[return-value]
+            if given or not (self.balanced or self.probability or self.epsilon is not None):
+                return given
+            return "classification" if self.epsilon is None else "regression"
         own = MODELS[self.model][1]
         if given not in (None, own):
             raise InputError(f"--model {self.model} is for {own}, but --task is {given}.")
@@ -115,9 +120,14 @@ class ModelOptions:
         for parameter in parameters.keys() - taken.keys():
             spelt = _OPTION_OF.get(parameter, parameter)
             raise InputError(f"--{spelt} does not apply to --model {name}.")
-        defaults = {"random_state": 0} if "random_state" in taken else {}
-        defaults |= {"nu": ONE_CLASS_NU} if name == "one-class" else {}  # type: ignore[dict-item]
-        return Recipe(estimator, defaults | parameters, scale, self.search)
+        for parameter, kernels in _KERNELS_WITH.items():
+            if parameter in parameters and (self.kernel or "rbf") not in kernels:
+                raise InputError(f"--{parameter} is for --kernel {' or '.join(kernels)}.")
+        if self.probability:
+            parameters["random_state"] = 0
+        if name == "one-class":
+            parameters.setdefault("nu", ONE_CLASS_NU)
+        return Recipe(estimator, parameters, scale, self.search)
 
     def _usual_model(self, task: "Task") -> str:
         if task == "one-class":

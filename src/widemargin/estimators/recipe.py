@@ -53,7 +53,9 @@ def follow(recipe: Recipe, X: Matrix, y: Array | None, title: str) -> Fitted:
     parameters = estimator.get_params()
     if (centre, unit) != (0, 1):
         _restore_units(estimator, centre, unit)
-    return Fitted(estimator, parameters, unit, search, [str(w.message) for w in caught])
+    return Fitted(
+        estimator, parameters, unit, search, list(dict.fromkeys(str(w.message) for w in caught))
+    )
 
 
 def _search(recipe: Recipe, X: Matrix, y: Array | None) -> tuple[Any, Search]:
@@ -70,7 +72,7 @@ def _search(recipe: Recipe, X: Matrix, y: Array | None) -> tuple[Any, Search]:
     folds = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
     found = getattr(widemargin, f"{recipe.estimator}CV")(cv=folds, scoring=score, **parameters)
     cells = found.fit(X, y).cv_results_
-    has_gamma = "param_gamma" in cells and parameters.get("kernel") != "linear"
+    has_gamma = "param_gamma" in cells
     return found.best_estimator_, Search(
         Cs=np.asarray(cells["param_C"], float),
         gammas=np.asarray(cells["param_gamma"], float) if has_gamma else None,

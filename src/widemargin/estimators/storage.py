@@ -1,6 +1,7 @@
 """`save` and `load`: fitted estimators to and from model files."""
 
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ import widemargin
 from widemargin.core.errors import InputError, quoted
 from widemargin.estimators.conversion import from_sklearn, sklearn_name
 from widemargin.estimators.pipeline import Prepare, joined_steps
-from widemargin.files.model_file import SavedModel, read_model, write_model
+from widemargin.files.model_file import SavedModel, SavedSearch, read_model, write_model
 from widemargin.model.preparation import Preparation
+from widemargin.training.settings import check_parameters
 
 ESTIMATORS = {
     "SVC": "c_svc",
@@ -24,6 +26,15 @@ ESTIMATORS = {
     "LinearSVC": "linear_svc",
     "LinearSVR": "linear_svr",
 }
+SEARCHES = ("SVCCV", "SVRCV", "LinearSVCCV")
+_SEARCH_ATTRIBUTES = (
+    "best_params_",
+    "best_score_",
+    "best_index_",
+    "cv_results_",
+    "n_splits_",
+    "refit_time_",
+)
 
 
 def save(model: Any, path: str | Path) -> None:
@@ -44,10 +55,16 @@ def save(model: Any, path: str | Path) -> None:
 def to_saved(estimator: Any, preparation: Preparation | None = None) -> SavedModel:
     estimator = from_sklearn(estimator) if sklearn_name(estimator) else estimator
     kind = type(estimator)
+    if kind.__name__ in SEARCHES and kind is getattr(widemargin, kind.__name__):
+        check_is_fitted(estimator)
+        if not estimator.refit:
+            raise InputError("a search with refit=False has no model to save.")
+        best = to_saved(estimator.best_estimator_, preparation)
+        return replace(best, search=_saved_search(estimator))
     if kind.__name__ not in ESTIMATORS or kind is not getattr(widemargin, kind.__name__):
         raise InputError(
             f"save takes widemargin's or sklearn.svm's {', '.join(ESTIMATORS)}, "
-            f"but this is {kind.__module__}.{kind.__name__}."
+            f"or {', '.join(SEARCHES)}, but this is {kind.__module__}.{kind.__name__}."
         )
     check_is_fitted(estimator)
     parameters = estimator.get_params(deep=False)
@@ -56,18 +73,39 @@ def to_saved(estimator: Any, preparation: Preparation | None = None) -> SavedMod
             "a model file holds no code, so it cannot hold a callable kernel. "
             'Fit with kernel="precomputed" instead.'
         )
-    if isinstance(parameters.get("random_state"), np.random.RandomState):
-        parameters["random_state"] = None
     names = getattr(estimator, "feature_names_in_", None)
     return SavedModel(
         estimator=kind.__name__,
-        parameters=parameters,
+        parameters=_without_generator(parameters),
         n_rows=estimator.shape_fit_[0],
         n_columns=estimator.n_features_in_,
         feature_names=None if names is None else names.tolist(),
         model=estimator.model_,
         preparation=preparation,
     )
+
+
+def _without_generator(parameters: dict[str, Any]) -> dict[str, Any]:
+    is_generator = isinstance(parameters.get("random_state"), np.random.RandomState)
+    return parameters | {"random_state": None} if is_generator else parameters
+
+
+def _saved_search(search: Any) -> SavedSearch:
+    """A splitter or a scoring function is code, so the number of folds or the default stands in."""
+    parameters = _without_generator(search.get_params(deep=False))
+    parameters |= {
+        name: list(grid) for name in ("Cs", "gammas") if np.iterable(grid := parameters.get(name))
+    }
+    if not isinstance(search.cv, Integral | None):
+        parameters["cv"] = search.n_splits_
+    scoring = search.scoring
+    names = list(scoring.values()) if isinstance(scoring, dict) else scoring
+    if not all(
+        isinstance(name, str) for name in (names if isinstance(names, list | tuple) else [names])
+    ):
+        parameters |= {"scoring": None, "refit": True}
+    attributes = {name: getattr(search, name) for name in _SEARCH_ATTRIBUTES}
+    return SavedSearch(type(search).__name__, parameters, attributes)
 
 
 def load(path: str | Path) -> Any:
@@ -81,16 +119,32 @@ def load(path: str | Path) -> Any:
         raise InputError(
             f"{path} is not a valid model: its estimator is {quoted(saved.estimator)}."
         )
+    estimator = _built(saved, path)
+    estimator.model_ = saved.model
+    estimator.shape_fit_ = (saved.n_rows, saved.n_columns)
+    columns: dict[str, Any] = {"n_features_in_": saved.n_columns}
+    if saved.feature_names is not None and saved.preparation is None:
+        columns["feature_names_in_"] = np.array(saved.feature_names, dtype=object)
+    vars(estimator).update(columns)
+    if search := saved.search:
+        if search.estimator != f"{saved.estimator}CV" or search.estimator not in SEARCHES:
+            raise InputError(
+                f"{path} is not a valid model: its search is {quoted(search.estimator)}."
+            )
+        best, estimator = estimator, _built(search, path)
+        found = {name: search.attributes.get(name) for name in _SEARCH_ATTRIBUTES}
+        vars(estimator).update(columns, **found, best_estimator_=best)
+    if saved.preparation is None:
+        return estimator
+    prepare = Prepare(saved.preparation, saved.feature_names)
+    return Pipeline([("prepare", prepare), ("svm", estimator)])
+
+
+def _built(saved: SavedModel | SavedSearch, path: str | Path) -> Any:
     try:
-        estimator = getattr(widemargin, saved.estimator)(**saved.parameters)
+        check_parameters(saved.parameters)
+        return getattr(widemargin, saved.estimator)(**saved.parameters)
     except TypeError as error:
         raise InputError(f"{path} needs a newer widemargin: {error}.") from error
-    estimator.model_ = saved.model
-    estimator.n_features_in_ = saved.n_columns
-    estimator.shape_fit_ = (saved.n_rows, saved.n_columns)
-    if saved.preparation is not None:
-        prepare = Prepare(saved.preparation, saved.feature_names)
-        return Pipeline([("prepare", prepare), ("svm", estimator)])
-    if saved.feature_names is not None:
-        estimator.feature_names_in_ = np.array(saved.feature_names, dtype=object)
-    return estimator
+    except InputError as error:
+        raise InputError(f"{path} is not a valid model. {error}") from error

@@ -28,6 +28,15 @@ from widemargin.model.preparation import (
 
 
 @dataclass(frozen=True, eq=False)
+class SavedSearch:
+    """The search that chose a model: its class name, its arguments and its fitted attributes."""
+
+    estimator: str
+    parameters: dict[str, Any]
+    attributes: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
 class SavedModel:
     # The estimator's class name, and the arguments that it was built with.
     estimator: str
@@ -38,10 +47,12 @@ class SavedModel:
     feature_names: list[str] | None
     model: KernelModel | LinearModel
     preparation: Preparation | None = None
+    search: SavedSearch | None = None
 
 
 _MODEL_RECORDS = (
     SavedModel,
+    SavedSearch,
     KernelModel,
     Formulation,
     Kernel,
@@ -89,6 +100,8 @@ def _checks(saved: SavedModel) -> Iterator[tuple[str, bool]]:
         yield from _linear_checks(saved, model, k)
     else:
         yield from _kernel_checks(saved, model, k)
+    if (search := saved.search) is not None:
+        yield "search", type(search.parameters) is type(search.attributes) is dict
     if saved.preparation is not None:
         yield from _preparation_checks(saved.preparation, d, k)
 

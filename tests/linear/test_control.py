@@ -2,12 +2,14 @@
 
 import _thread
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from linear_problems import KINDS, labels, make
 from problems import column, rows, values
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from threadpoolctl import threadpool_info
 
@@ -132,6 +134,18 @@ def test_a_saved_model_predicts_and_verifies(tmp_path, kind, intercept):
     predicted = predictor.outputs.predictions(found.X)
     printed = np.array(predictor.labels, float)[predicted] if predictor.labels else predicted
     np.testing.assert_allclose(printed, model.predict(data))
+
+
+def test_predicting_a_sparse_row_does_not_copy_the_weights(tmp_path):
+    data = sparse.random_array((40, 50_000), density=1e-3, format="csr", rng=0)
+    model, row = LinearSVC().fit(data, np.arange(40) % 8), data[:1]
+    save(model, tmp_path / "model")
+    for fitted in model, load(tmp_path / "model"):
+        tracemalloc.start()
+        assert fitted.predict(row) == [0]
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < model.coef_.nbytes / 10
 
 
 def test_a_model_file_with_the_wrong_shapes_is_refused(tmp_path):

@@ -76,7 +76,11 @@ class LinearEstimator(Estimator):
         names = "formulation", "tol", "dual", "class_weight"
         self._proof = {name: getattr(model, name) for name in names}
         self.certificate_, self.n_iter_ = model.certificate, model.steps
-        self.coef_: Matrix = model.weights[0] if model.classes is None else model.weights
+        weights = model.weights
+        if isinstance(weights, np.ndarray):
+            # In any other order, every product with sparse rows would first copy the weights.
+            weights = np.asfortranarray(weights)
+        self.coef_: Matrix = weights[0] if model.classes is None else weights
         self.intercept_ = model.intercept if model.formulation.intercept_scaling else 0.0
         if model.classes is not None:
             self.classes_ = model.classes

@@ -223,7 +223,7 @@ class _Fit:
             self.doubtful = True
 
     def _assemble(self, solved: Iterable[_Function]) -> LinearModel:
-        weights = np.zeros((self.n_functions, self.data.X.shape[1]))
+        weights = np.zeros((self.n_functions, self.data.X.shape[1]), order="F")
         intercept, functions = np.empty(self.n_functions), []
         for m, function in enumerate(solved):
             intercept[m] = self.data.outward(function.w, weights[m])

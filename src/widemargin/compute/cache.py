@@ -30,11 +30,14 @@ class Directory(NamedTuple):
     counters: Array
 
     @classmethod
-    def empty(cls, batch: Batch, start: int = 0, limit: int = 0) -> "Directory":
-        """For a batch's segments, with lines kept between `start` and `limit` of the store."""
+    def empty(cls, batch: Batch, start: int = 0, limit: int = 0, n_rows: int = 0) -> "Directory":
+        """For a batch's segments, with lines kept between `start` and `limit` of the store.
+
+        `n_rows` is how many rows may move, where they are not only the batch's own.
+        """
         lengths = batch.segment_bounds[1:] - batch.segment_bounds[:-1]
         # A segment of a class pair may need a line for any row. Any other needs only its own.
-        sources = len(batch.segment_rows) if batch.parts.shape[1] > 1 else lengths
+        sources = n_rows or (len(batch.segment_rows) if batch.parts.shape[1] > 1 else lengths)
         bounds = bounds_of(np.minimum(sources, (limit - start) // (lengths + 1) + (limit > start)))
         usage, entries = np.zeros((2, len(lengths)), np.int64), np.empty((3, bounds[-1]), np.int64)
         return cls(

@@ -31,6 +31,14 @@ _CACHE_BELOW_SLOTS = 6000
 _CACHE_HOLDS_SHARE = 8
 
 
+def holds_enough(room: float, line_length: int, variables: int) -> bool:
+    return room * _CACHE_HOLDS_SHARE >= line_length * variables
+
+
+def shrink_threshold(caches_dear_rows: bool) -> float:
+    return _SHRINK_CACHED_BELOW if caches_dear_rows else _SHRINK_BELOW
+
+
 class CpuState(State):
     work: Workspace
 
@@ -70,8 +78,8 @@ class CpuState(State):
         self._planner = Planner(batch, directory, product.lanes, work.seen)
         self._store = work.store if len(directory.rows) else None
         # Whether a row that moves again is likely to find its line in the cache.
-        self.cached = room * _CACHE_HOLDS_SHARE >= len(batch.segment_rows) * largest
-        self.shrink_below = _SHRINK_CACHED_BELOW if work.dear and self.cached else _SHRINK_BELOW
+        self.cached = holds_enough(room, len(batch.segment_rows), largest)
+        self.shrink_below = shrink_threshold(work.dear and self.cached)
 
     def candidates(self, live: Array) -> Extremes:
         problems, threads = live.nonzero()[0], self.work.product.threads

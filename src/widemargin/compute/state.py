@@ -82,6 +82,20 @@ class State(ABC):
     # How many times more SMO steps a Newton step costs here than on the CPU.
     newton_cost: float = 1.0
 
+    # The loop reads no slot's own figures, so a state whose slots are elsewhere can give these.
+    @property
+    def sizes(self) -> Array:
+        return self.dual.batch.sizes
+
+    @property
+    def active_counts(self) -> Array:
+        return self.found.active_counts
+
+    @property
+    def move_seconds(self) -> Array:
+        """For each problem, about how long it takes to apply one moved row."""
+        return self.sizes * self.work.seconds_per_value
+
     @abstractmethod
     def candidates(self, live: Array) -> Extremes:
         """Choose the live problems' working sets. Returns the extremes of every problem."""

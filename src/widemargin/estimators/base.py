@@ -1,7 +1,6 @@
 """What every kernel estimator shares: training, input checks and the fitted attributes."""
 
 import copy
-from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any, ClassVar
 
@@ -17,11 +16,12 @@ from widemargin.core.errors import InputError
 from widemargin.core.formulation import FormulationName
 from widemargin.estimators.fitting import Estimator
 from widemargin.estimators.inputs import checked_rows
+from widemargin.estimators.lazy import by_block
 from widemargin.model.kernel_model import KernelModel
 from widemargin.model.plain import dense
 from widemargin.model.predict import decision_values, predict
 from widemargin.model.verify import verify_model
-from widemargin.training.data import check_finite
+from widemargin.training.data import check_finite, without_dropped_classes
 from widemargin.training.settings import Settings
 
 _SETTINGS = {field.name for field in fields(Settings)}
@@ -46,8 +46,7 @@ class KernelEstimator(Estimator):
         return fit_kernel_model(X, y, weight, self._settings(), previous)
 
     def _verify(self, X: Matrix, y: Any, weight: Array) -> Certificate:
-        if isinstance(named := getattr(self, "class_weight", None), Mapping):
-            weight *= ~np.isin(y, [label for label, factor in named.items() if factor == 0])
+        weight = without_dropped_classes(weight, y, getattr(self, "class_weight", None))
         return verify_model(self.model_, X, y, weight)
 
     def _settings(self) -> Settings:
@@ -91,6 +90,7 @@ class KernelEstimator(Estimator):
         rows = self._placed_rows(X)
         return decision_values(self.model_, rows, self.n_jobs)
 
+    @by_block
     def predict(self, X: Any) -> Array:
         """For each row of X: its class, its regression value, or +1 (inlier) or −1 (outlier)."""
         rows = self._placed_rows(X)

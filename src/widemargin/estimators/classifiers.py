@@ -10,6 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from widemargin.core.arrays import Array
 from widemargin.estimators.base import KernelEstimator
 from widemargin.estimators.inputs import checked_labels
+from widemargin.estimators.lazy import by_block
 from widemargin.model.pairs import class_scores
 from widemargin.model.predict import map_values, probabilities
 
@@ -24,6 +25,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
     def _checked_y(self, y: Any, n_rows: int) -> Array:
         return checked_labels(self, y, n_rows)
 
+    @by_block
     def decision_function(self, X: Any) -> Array:
         """Decision values for the rows of X.
 
@@ -49,6 +51,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         return map_values(self.model_, rows, self.n_jobs, shaped)
 
     @available_if(_asks_for_probabilities)
+    @by_block
     def predict_proba(self, X: Any) -> Array:
         """(n_rows, n_classes) probabilities. `predict` gives the most probable class."""
         rows = self._placed_rows(X)

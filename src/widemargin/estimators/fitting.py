@@ -12,6 +12,7 @@ from widemargin.compute.cuda.resident import for_card, on_host
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.certificate import Certificate
 from widemargin.core.errors import DeviceError
+from widemargin.estimators.lazy import is_lazy
 from widemargin.training.data import check_weights
 from widemargin.training.settings import check_parameters
 
@@ -57,7 +58,8 @@ class Estimator(BaseEstimator):
         Parameters
         ----------
         X : array, data frame or sparse matrix of shape (n_rows, n_columns)
-            With `kernel="precomputed"`, the (n_rows, n_rows) kernel matrix.
+            With `kernel="precomputed"`, the (n_rows, n_rows) kernel matrix. A Dask array or data
+            frame is fitted where it lies, on the active client's workers.
         y : array of shape (n_rows,)
         sample_weight : array of shape (n_rows,), optional
             A weight of k counts as k copies of the row.
@@ -65,12 +67,18 @@ class Estimator(BaseEstimator):
         check_parameters(vars(self))
         fitted = object.__new__(type(self))
         fitted.__dict__.update(vars(self))
-        rows = fitted._training_rows(X)
-        targets = fitted._checked_y(y, rows.shape[0])
-        weight = check_weights(sample_weight, rows.shape[0])
-        previous = getattr(self, "model_", None) if self.warm_start else None
-        with progress_of(self):
-            fitted.model_, trouble = self._train(rows, targets, weight, previous)
+        if is_lazy(X):
+            from widemargin.estimators.cluster.fitting import train
+
+            with progress_of(self):
+                fitted.model_, trouble = train(fitted, X, y, sample_weight)
+        else:
+            rows = fitted._training_rows(X)
+            targets = fitted._checked_y(y, rows.shape[0])
+            weight = check_weights(sample_weight, rows.shape[0])
+            previous = getattr(self, "model_", None) if self.warm_start else None
+            with progress_of(self):
+                fitted.model_, trouble = self._train(rows, targets, weight, previous)
         self.__dict__ = fitted.__dict__
         if self.verbose:
             print(f"{type(self).__name__}: {self.certificate_}", file=sys.stderr)
@@ -97,6 +105,10 @@ def verify(model: Estimator, X: Any, y: Any = None, sample_weight: Any = None) -
     model = getattr(model, "best_estimator_", model)
     if not isinstance(model, Estimator):
         raise TypeError(f"verify takes a fitted widemargin estimator, not {type(model).__name__}.")
+    if is_lazy(X):
+        from widemargin.estimators.cluster.fitting import verify_on_cluster
+
+        return verify_on_cluster(model, X, y, sample_weight)
     rows = on_host(model._rows(X))
     weight = check_weights(sample_weight, rows.shape[0])
     return model._verify(rows, model._checked_y(y, rows.shape[0]), weight)

@@ -13,6 +13,7 @@ from widemargin.core.errors import InputError
 from widemargin.core.linear_form import LinearForm
 from widemargin.estimators.fitting import Estimator
 from widemargin.estimators.inputs import checked_labels, checked_rows, checked_targets
+from widemargin.estimators.lazy import by_block
 from widemargin.model.linear_model import LinearModel, linear_predictions, linear_values
 from widemargin.model.plain import dense
 from widemargin.model.verify_linear import verify_linear
@@ -91,6 +92,7 @@ class LinearEstimator(Estimator):
     def _values(self, X: Any) -> Array:
         return linear_values(self._placed_rows(X), self._weights(), self.intercept_)
 
+    @by_block
     def predict(self, X: Any) -> Array:
         """For each row of X, its class or its regression value."""
         return linear_predictions(self._values(X), getattr(self, "classes_", None))
@@ -174,6 +176,7 @@ class LinearSVC(ClassifierMixin, LinearEstimator):
     def _form(self) -> LinearForm:
         return linear_form(vars(self), ("hinge", "squared_hinge"))
 
+    @by_block
     def decision_function(self, X: Any) -> Array:
         """(n_rows, n_classes) values, or for two classes (n_rows,), positive for `classes_[1]`."""
         values = self._values(X)

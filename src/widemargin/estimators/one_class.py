@@ -6,6 +6,7 @@ from sklearn.base import OutlierMixin
 
 from widemargin.core.arrays import Array
 from widemargin.estimators.base import KernelEstimator
+from widemargin.estimators.lazy import by_block
 
 
 class OneClassSVM(OutlierMixin, KernelEstimator):
@@ -55,10 +56,12 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         """Find the region that holds the rows of X. y is ignored."""
         return super().fit(X, None, sample_weight)
 
+    @by_block
     def decision_function(self, X: Any) -> Array:
         """(n_rows,) values that are negative for outliers."""
         return self._values(X)[:, 0]
 
+    @by_block
     def score_samples(self, X: Any) -> Array:
         """(n_rows,) the kernel expansion, without the intercept."""
         return self.decision_function(X) + self.offset_

@@ -48,7 +48,7 @@ def decompose(
 
     `owed` estimates the seconds that the outer problems will need to catch up with this one.
     """
-    sizes = state.dual.batch.sizes
+    sizes = state.sizes
     share = np.where(state.whole, _WHOLE_SHARE, _BLOCK_SHARE)
     most_steps = np.where(state.whole, _WHOLE_STEPS, _BLOCK_STEPS) * state.capacity
     shortlists = np.maximum(sizes * _SHORTLIST_SHARE, _SHORTLIST_ROWS).astype(np.int64)
@@ -61,7 +61,7 @@ def decompose(
         live = (violation > goals) & (steps < limits)
         if not live.any() or run.lacks(owed):
             return extremes
-        shrinks = state.found.active_counts < shrink_below
+        shrinks = state.active_counts < shrink_below
         wide = live & ~(shrinks | may_shortlist)
         if wide.any():
             moves = newton.moves(state, wide, steps)
@@ -75,7 +75,7 @@ def decompose(
         inner = state.restrict(live, np.where(shrinks, sizes, shortlists))
         inner_goals = np.maximum(_OVERSHOOT * goals, ~shrinks * _SHORTLIST_GOAL * violation)
         # A shortlist that is mostly free variables is no smaller, and must not be narrowed again.
-        smaller = inner.dual.batch.sizes.max() < _OVERSHOOT * sizes.max()
+        smaller = inner.sizes.max() < _OVERSHOOT * sizes.max()
         debt = _debt(state, inner, steps, owed)
         decompose(inner, _fixed(inner_goals), steps, limits, run, newton, smaller, debt)
         extremes = state.rejoin(inner, live)
@@ -88,6 +88,6 @@ def _fixed(goals: Array) -> Callable[[Extremes], Array]:
 def _debt(
     outer: State, inner: State, steps: Array, owed: Callable[[], float]
 ) -> Callable[[], float]:
-    before, each = steps.copy(), outer.dual.batch.sizes * outer.work.seconds_per_value
+    before, each = steps.copy(), outer.move_seconds
     # A step moves two coefficients, but many move more than once.
-    return lambda: owed() + float((np.minimum(steps - before, inner.dual.batch.sizes) * each).sum())
+    return lambda: owed() + float((np.minimum(steps - before, inner.sizes) * each).sum())

@@ -1,5 +1,6 @@
 """A batch of problems on its way to a certificate: advance, examine, and aim lower if need be."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,14 @@ from widemargin.compute.state import Work, nonzero_moves
 from widemargin.core.arrays import Array
 from widemargin.core.builders import decision
 from widemargin.core.dual import Dual, Extremes
+from widemargin.core.formulation import Formulation
 from widemargin.solvers.certify import Evidence, certify
 from widemargin.solvers.decomposition import decompose
 from widemargin.solvers.free_newton import NewtonSchedule
 from widemargin.solvers.setup import Setup
 
 # The loop first aims at this share of `tol`. The rest is room for rounding error.
-_FIRST_AIM = 0.7
+FIRST_AIM = 0.7
 # With a large C, a row a hair inside its margin costs more than the whole objective. So when the
 # gap is too wide, the margins are pushed out by this share of the aim, which is just over the half
 # that a row can fall short. That doubles the violation, and so the aim is halved first.
@@ -22,6 +24,17 @@ _TILT = 0.6
 # Rechecking a few more rows than are in doubt allows for the multipliers moving afterwards.
 _DOUBT_WIDTH = 1.25
 _EPSILON = float(np.finfo(np.float64).eps)
+
+
+def goal_of(
+    form: Formulation, aims: Array, resolution: Callable[[], Array]
+) -> Callable[[Extremes], Array]:
+    """The violations that meet the aims, which are in units of the margin."""
+    if not form.finds_margin:
+        return lambda _: aims
+    # Where the margin turns out to be zero, no violation is small in relation to it.
+    floor = 1e-2 * resolution()
+    return lambda found: np.maximum(aims * np.abs(decision(form, found.multipliers()).scale), floor)
 
 
 class Descent:
@@ -32,7 +45,7 @@ class Descent:
     ) -> None:
         self.setup, self.dual, self.work = setup, dual, work
         problems = len(dual.batch.sizes)
-        self.aims = np.full(problems, _FIRST_AIM * setup.tol)
+        self.aims = np.full(problems, FIRST_AIM * setup.tol)
         self.untilted = np.ones(problems, np.bool_)
         self.steps = np.zeros(problems, np.int64)
         # The loop has its own targets, which may be tilted. The certificate uses the true ones.
@@ -72,17 +85,7 @@ class Descent:
 
     def advance(self, limits: Array) -> None:
         """Run the loop until each problem meets its aim, or has taken its limit of steps."""
-        form, working = self.setup.form, self.steps < limits
-        # Where the margin turns out to be zero, no violation is small in relation to it.
-        floor = 1e-2 * self.resolution() if form.finds_margin else 0.0
-
-        def goal(extremes: Extremes) -> Array:
-            if not form.finds_margin:
-                return self.aims
-            return np.maximum(
-                self.aims * np.abs(decision(form, extremes.multipliers()).scale), floor
-            )
-
+        goal, working = goal_of(self.setup.form, self.aims, self.resolution), self.steps < limits
         limits = np.minimum(limits, self.setup.max_steps)
         newton, run = NewtonSchedule(self.steps), self.setup.run
         decompose(self.state, goal, self.steps, limits, run, newton, self.setup.shrinking)

@@ -47,7 +47,8 @@ def check_finite(values: Matrix, name: str) -> None:
         )
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> Array:
+def check_weights(sample_weight: Any, n_rows: int, partial: bool = False) -> Array:
+    """`partial` says that these are only some of the rows, and so may all have no weight."""
     if sample_weight is None:
         return np.ones(n_rows)
     weight = np.array(on_host(sample_weight), np.float64)
@@ -58,9 +59,14 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
     check_finite(weight, "sample_weight")
     if weight.min() < 0:
         raise InputError(f"sample_weight is negative at row {weight.argmin()} (counting from 0).")
-    if not weight.any():
-        raise InputError("Every sample weight is zero, so there are no rows to train on.")
+    if not partial:
+        refuse_no_weight(weight.max())
     return weight
+
+
+def refuse_no_weight(amount: float) -> None:
+    if not amount:
+        raise InputError("Every sample weight is zero, so there are no rows to train on.")
 
 
 class Classes(NamedTuple):
@@ -108,6 +114,13 @@ def group_by_class(
         among = "" if len(rows) == len(y) else " with a weight above zero"
         raise InputError(f"A classifier needs at least two classes, but y has {found}{among}.")
     return Classes(labels, factors, rows, bounds_of(counts), weight)
+
+
+def without_dropped_classes(weight: Array, y: Any, class_weight: Any) -> Array:
+    """The weights, with none for the rows of a class that `class_weight` gives none."""
+    if not isinstance(class_weight, Mapping):
+        return weight
+    return weight * ~np.isin(y, [label for label, factor in class_weight.items() if factor == 0])
 
 
 def _sort_keys(labels: Array) -> Array:

@@ -2,9 +2,10 @@
 
 import math
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from widemargin.core.errors import InputError
 from widemargin.model.linear_model import LinearModel
 from widemargin.model.plain import dense
 from widemargin.model.verify_linear import verify_linear
+from widemargin.solvers.linear.design import Design
 from widemargin.solvers.linear.joint import JointProblem
 from widemargin.solvers.linear.problem import (
     Budget,
@@ -46,7 +48,7 @@ _THREADED_ENTRIES = 30_000
 _LARGEST_SQUARE = 1e140
 
 
-class _Function(NamedTuple):
+class Function(NamedTuple):
     """One decision function: w and then b, its non-zero multipliers, and how its fit ended."""
 
     w: Array
@@ -57,7 +59,7 @@ class _Function(NamedTuple):
     steps: int
 
     @classmethod
-    def of(cls, w: Array, rows: Array, beta: Array, found: Evidence, steps: int) -> "_Function":
+    def of(cls, w: Array, rows: Array, beta: Array, found: Evidence, steps: int) -> "Function":
         kept = (beta != 0).nonzero()[0]
         return cls(w, rows[kept], beta[kept], found.gap, found.violation, steps)
 
@@ -76,7 +78,7 @@ def fit_linear_model(
     run = Run(settings.tol, settings.max_time, "gap")
     # Any copy of X is gone before the model is checked, which lowers the peak of memory.
     fitted = _Fit(LinearData(X, settings), y, weight, settings, run).model(previous)
-    return _checked(*fitted, X, y, weight, settings, run)
+    return checked(*fitted, partial(_verify, X, y, weight), settings, run)
 
 
 def fit_linear_path(
@@ -95,21 +97,24 @@ def fit_linear_path(
     for C in Cs:
         settings = replace(settings, form=replace(settings.form, C=float(C)))
         model, doubtful = _Fit(data, y, weight, settings, run).model(model)
-        yield _checked(model, doubtful, data.X, y, weight, settings, run)
+        verify = partial(_verify, data.X, y, weight)
+        yield checked(model, doubtful, verify, settings, run)
 
 
-def _checked(
+def _verify(X: Matrix, y: Array, weight: Array, model: LinearModel) -> Certificate:
+    return verify_linear(model, on_host(X), y, weight)
+
+
+def checked(
     model: LinearModel,
     doubtful: bool,
-    X: Matrix,
-    y: Array,
-    weight: Array,
+    verify: Callable[[LinearModel], Certificate],
     settings: LinearSettings,
     run: Run,
 ) -> tuple[LinearModel, str | None]:
     stopped = run.out_of_time
     if doubtful:
-        model = replace(model, certificate=verify_linear(model, on_host(X), y, weight))
+        model = replace(model, certificate=verify(model))
     return model, None if model.certificate.converged else _explain(model, settings, stopped)
 
 
@@ -143,9 +148,8 @@ class _Fit:
         self.threads = thread_count(settings.n_jobs) if self.large else 1
         shares = self.n_functions if self.side_by_side else 1
         self.design = data.design(max(1, self.threads // shares))
-        self.aim = min(_AIM * settings.tol, _TOY_GAP if data.X.size <= _TOY_ENTRIES else 1.0)
-        if not self.design.typical_length * max(self.cost.max(), 1.0) < _LARGEST_SQUARE:
-            raise InputError("C times the squares of X overflows. Scale the columns, or lower C.")
+        self.aim = aim_for(settings, data.X.size)
+        refuse_overflow(self.design, self.cost)
 
     def model(self, previous: LinearModel | None) -> tuple[LinearModel, bool]:
         """The model, and whether rounding could have flattered its gap."""
@@ -159,14 +163,10 @@ class _Fit:
         with one_blas_thread() if self.large else nullcontext():
             return self._assemble(self._solve()), self.doubtful
 
-    def _solve(self) -> Iterable[_Function]:
+    def _solve(self) -> Iterable[Function]:
         if self.joint:
             return self._solve_jointly()
         return each(self._solve_one, range(self.n_functions), self.threads, self.run.stop)
-
-    def _budget(self) -> Budget:
-        most = self.settings.max_iter
-        return Budget(self.run, sys.maxsize if most < 0 else int(most))
 
     def _terms(self, m: int) -> Terms:
         rows, cost = self.rows, self.cost
@@ -192,17 +192,18 @@ class _Fit:
         alpha = np.resize(self._previous_beta(previous, m), len(terms.row)) * terms.sign
         return Point(w, np.clip(alpha, 0.0, math.inf if self.form.squared else terms.cost))
 
-    def _solve_one(self, m: int) -> _Function:
-        terms, budget = self._terms(m), self._budget()
+    def _solve_one(self, m: int) -> Function:
+        terms, budget = self._terms(m), budget_for(self.settings, self.run)
         with np.errstate(all="ignore"):
             problem = Problem(self.design, self.form, terms)
             found = solve(problem, self._start(m, terms), self.aim, budget)
         self._check_rounding(found, terms.cost)
         beta = terms.net(found.point.alpha, self.form)
-        return _Function.of(found.point.w, self.rows, beta, found, budget.steps)
+        return Function.of(found.point.w, self.rows, beta, found, budget.steps)
 
-    def _solve_jointly(self) -> list[_Function]:
-        n_classes, budget, reach = self.n_functions, self._budget(), self.form.intercept_scaling**2
+    def _solve_jointly(self) -> list[Function]:
+        budget = budget_for(self.settings, self.run)
+        n_classes, reach = self.n_functions, self.form.intercept_scaling**2
         problem = JointProblem(self.design, self.rows, self.targets, self.cost, n_classes, reach)
         alpha = np.zeros((len(self.rows), n_classes))
         if self.previous is not None:
@@ -214,33 +215,63 @@ class _Fit:
             found = solve_jointly(problem, alpha, self.aim, budget)
         self._check_rounding(found, self.cost)
         functions = zip(found.point.w, problem.signed(found.point.alpha).T, strict=True)
-        return [_Function.of(w, self.rows, beta, found, budget.steps) for w, beta in functions]
+        return [Function.of(w, self.rows, beta, found, budget.steps) for w, beta in functions]
 
     def _check_rounding(self, found: Evidence, cost: Array) -> None:
-        w = found.point.w
-        size = math.sqrt(self.design.typical_length * np.square(w[..., :-1]).sum())
-        if may_be_rounding(found.primal, cost, size + np.abs(w[..., -1]).max(), self.settings.tol):
+        if rounding_may_show(found, self.design, cost, self.settings.tol):
             self.doubtful = True
 
-    def _assemble(self, solved: Iterable[_Function]) -> LinearModel:
+    def _assemble(self, solved: Iterable[Function]) -> LinearModel:
         weights = np.zeros((self.n_functions, self.data.X.shape[1]), order="F")
         intercept, functions = np.empty(self.n_functions), []
         for m, function in enumerate(solved):
             intercept[m] = self.data.outward(function.w, weights[m])
-            functions.append(function[1:])
-        rows, beta, gaps, violations, steps = zip(*functions, strict=True)
-        parts = np.concatenate(beta), np.concatenate(rows), bounds_of(np.array([*map(len, rows)]))
-        return LinearModel(
-            formulation=self.settings.form,
-            tol=self.settings.tol,
-            certificate=Certificate(max(gaps) <= self.settings.tol, max(violations), max(gaps)),
-            weights=weights,
-            intercept=intercept,
-            dual=sparse.csr_matrix(parts, (self.n_functions, self.design.n_rows)),
-            steps=max(steps),
-            classes=self.labels,
-            class_weight=self.class_weight,
-        )
+            functions.append(function._replace(w=np.empty(0)))
+        labelled = self.labels, self.class_weight
+        return model_of(functions, weights, intercept, self.design.n_rows, self.settings, *labelled)
+
+
+def aim_for(settings: LinearSettings, entries: int) -> float:
+    return min(_AIM * settings.tol, _TOY_GAP if entries <= _TOY_ENTRIES else 1.0)
+
+
+def budget_for(settings: LinearSettings, run: Run) -> Budget:
+    return Budget(run, sys.maxsize if settings.max_iter < 0 else int(settings.max_iter))
+
+
+def refuse_overflow(design: Design, cost: Array) -> None:
+    if not design.typical_length * max(cost.max(), 1.0) < _LARGEST_SQUARE:
+        raise InputError("C times the squares of X overflows. Scale the columns, or lower C.")
+
+
+def rounding_may_show(found: Evidence, design: Design, cost: Array, tol: float) -> bool:
+    w = found.point.w
+    size = math.sqrt(design.typical_length * np.square(w[..., :-1]).sum())
+    return may_be_rounding(found.primal, cost, size + np.abs(w[..., -1]).max(), tol)
+
+
+def model_of(
+    functions: list[Function],
+    weights: Array,
+    intercept: Array,
+    n_rows: int,
+    settings: LinearSettings,
+    labels: Array | None,
+    class_weight: Array | None,
+) -> LinearModel:
+    _, rows, beta, gaps, violations, steps = zip(*functions, strict=True)
+    parts = np.concatenate(beta), np.concatenate(rows), bounds_of(np.array([*map(len, rows)]))
+    return LinearModel(
+        formulation=settings.form,
+        tol=settings.tol,
+        certificate=Certificate(max(gaps) <= settings.tol, max(violations), max(gaps)),
+        weights=weights,
+        intercept=intercept,
+        dual=sparse.csr_matrix(parts, (len(functions), n_rows)),
+        steps=max(steps),
+        classes=labels,
+        class_weight=class_weight,
+    )
 
 
 def _classes(y: Array, weight: Array, class_weight: Any) -> tuple[Array, Array, Array, Array]:

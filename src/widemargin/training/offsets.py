@@ -15,12 +15,19 @@ def without_offsets(X: Matrix) -> tuple[Matrix, Array | None]:
     Only a column whose entries are within a factor of two of each other is moved. The subtraction
     is then exact, even in float32, and a sparse matrix gains no entries.
     """
+    columns = far_columns(X)
+    offsets = offsets_of(X, columns, *column_ranges(X, columns)) if len(columns) else None
+    return (X, None) if offsets is None else (less(X, offsets), offsets.astype(np.float64))
+
+
+def far_columns(X: Matrix) -> Array:
     columns, first, last = _end_rows(X)
     with np.errstate(over="ignore"):
         apart = np.abs(first - last)
-        columns = columns[np.abs(first) > _FAR * np.where(apart > 0, apart, 1)]
-    if not len(columns):
-        return X, None
+        return columns[np.abs(first) > _FAR * np.where(apart > 0, apart, 1)]
+
+
+def column_ranges(X: Matrix, columns: Array) -> tuple[Array, Array]:
     if isinstance(X, np.ndarray):
         part = X if 4 * len(columns) > X.shape[1] else X[:, columns]
     else:
@@ -28,17 +35,24 @@ def without_offsets(X: Matrix) -> tuple[Matrix, Array | None]:
     low, high = (dense(ends).ravel() for ends in (part.min(axis=0), part.max(axis=0)))
     if part is X:
         low, high = low[columns], high[columns]
-    del part
+    return low, high
+
+
+def offsets_of(X: Matrix, columns: Array, low: Array, high: Array) -> Array | None:
+    """From those columns' least and greatest entries, in X's own type."""
     narrow = ((low > 0) & (high / 2 <= low)) | ((high < 0) & (low / 2 >= high))
     if not narrow.any():
-        return X, None
+        return None
     offsets = np.zeros(X.shape[1], X.dtype)
     offsets[columns[narrow]] = (low / 2 + high / 2)[narrow]
+    return offsets
+
+
+def less(X: Matrix, offsets: Array) -> Matrix:
     if isinstance(X, np.ndarray):
-        return np.subtract(X, offsets, order="C"), offsets.astype(np.float64)
+        return np.subtract(X, offsets, order="C")
     values = offsets[X.indices]
-    moved = type(X)((np.subtract(X.data, values, out=values), X.indices, X.indptr), X.shape)
-    return moved, offsets.astype(np.float64)
+    return type(X)((np.subtract(X.data, values, out=values), X.indices, X.indptr), X.shape)
 
 
 def _end_rows(X: Matrix) -> tuple[Array, Array, Array]:

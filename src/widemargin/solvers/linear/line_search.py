@@ -5,6 +5,8 @@ by `rate` for each unit of length. So the objective's slope is piecewise linear 
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 from widemargin.compute.jit import compiled, summing
 from widemargin.core.arrays import Array
@@ -25,18 +27,30 @@ def _slope(excess: Array, rate: Array, cost: Array, top: float, t: float) -> tup
 
 
 @compiled
+def slope_at(excess: Array, rate: Array, cost: Array, top: float, t: float) -> tuple[float, float]:
+    return _slope(excess, rate, cost, top, t)
+
+
 def best_length(
     excess: Array, rate: Array, cost: Array, width: float, cap: float, slope: float, bend: float
 ) -> float:
     """`slope` is the whole objective's at the start, and is negative. `bend` is the quadratic's."""
+    return search_line(partial(slope_at, excess, rate, cost, width * cap), width, slope, bend)
+
+
+def search_line(
+    terms: Callable[[float], tuple[float, float]], width: float, slope: float, bend: float
+) -> float:
+    """As `best_length`, where `terms` gives `slope_at` a length, summed over all the terms."""
     low, high, t = 0.0, math.inf, 1.0
     for _ in range(_MOST_TRIALS):
-        rise, curve = _slope(excess, rate, cost, width * cap, t)
+        rise, curve = terms(t)
         now = slope + t * bend + rise / width
         if abs(now) <= -_FLAT * slope:
             return t
         low, high = (t, high) if now < 0 else (low, t)
-        t -= now / (bend + curve / width)
+        steepness = bend + curve / width
+        t = t - now / steepness if steepness else math.nan
         if not low < t < high:
             t = 4 * low if high == math.inf else math.sqrt(max(low, 1e-3 * high) * high)
     return low

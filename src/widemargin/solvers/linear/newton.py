@@ -8,88 +8,33 @@ which makes the objective piecewise quadratic. A squared loss is that already: i
 with no shift and no cap. A hinge has cap = 1, and a softness that `smoothing` chooses. The shift
 is the smoothing's width times α / c, for the α at which that width was chosen. This is the
 augmented Lagrangian method, as in Li, Sun and Toh (2018).
-
-`excess` is slack + shift. It is updated and not recomputed, so that a small α keeps its digits.
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from widemargin.compute.jit import compiled, summing
 from widemargin.core.arrays import Array
-from widemargin.solvers.linear.line_search import best_length
 from widemargin.solvers.linear.problem import (
     PATIENCE,
     Budget,
     Evidence,
     Point,
     Problem,
-    loss_and_gap,
     may_be_rounding,
     relative,
 )
 from widemargin.solvers.linear.smoothing import Smoothing
 from widemargin.solvers.linear.steps import ConjugateStep, DirectStep
+from widemargin.solvers.linear.sweep import Response, Sweep
 
 # With no more curved terms than this for each unknown, they are about the optimum's own. The step
 # after a narrowing then holds them all on the margin, even those that have fallen outside it.
 _FEW_CURVED = 1.25
 # An inexact step can gain little with much left. This share of the mismatch is taken to be left.
 _UNSEEN = 0.1
-
-
-@summing
-def _smoothed(excess: Array, cost: Array, softness: float, cap: float, alpha: Array) -> float:
-    loss = 0.0
-    for k in range(len(excess)):
-        share = min(max(excess[k] * (1 / softness), 0.0), cap)
-        loss += cost[k] * share * (excess[k] - 0.5 * softness * share)
-        alpha[k] = cost[k] * share
-    return loss
-
-
-@compiled
-def _respond(
-    excess: Array, cost: Array, softness: float, cap: float, alpha: Array, curved: Array
-) -> float:
-    """Returns the smoothed loss."""
-    for k in range(len(excess)):
-        curved[k] = (excess[k] > 0) & (excess[k] < cap * softness)
-    return _smoothed(excess, cost, softness, cap, alpha)
-
-
-@compiled
-def _changes(
-    new: Array, old: Array, row: Array, sign: Array, rows: Array, coef: Array
-) -> tuple[int, bool]:
-    """List the changes in α y. If that is no shorter, list α y itself and say so."""
-    changed = present = 0
-    for k in range(len(new)):
-        changed += new[k] != old[k]
-        present += new[k] != 0
-    whole, count = 2 * changed >= present, 0
-    for k in range(len(new)):
-        change = new[k] if whole else new[k] - old[k]
-        rows[count], coef[count] = row[k], change * sign[k]
-        count += change != 0
-    return count, whole
-
-
-@summing
-def _subtract(excess: Array, slack: Array, rate: Array, length: float) -> float:
-    distance = 0.0
-    for k in range(len(excess)):
-        excess[k] -= length * rate[k]
-        slack[k] -= length * rate[k]
-        distance += abs(rate[k])
-    return distance * length / len(excess)
-
-
-@compiled
-def _move(excess: Array, slack: Array, rate: Array, length: float) -> float:
-    """Returns how far the average slack moved."""
-    return _subtract(excess, slack, rate, length)
 
 
 class Newton:
@@ -102,18 +47,14 @@ class Newton:
         width: float,
         step: DirectStep | ConjugateStep,
         aim: float,
+        sweep: Callable[[Any, Point, float], Any] = Sweep,
     ) -> None:
         self.problem, self.step, self.aim, self.w = problem, step, aim, start.w
-        self.squared, size = problem.form.squared, len(start.alpha)
-        self.cap = math.inf if self.squared else 1.0
+        self.squared = problem.form.squared
         widest = problem.design.typical_length * float(problem.terms.cost.max())
         self.smoothing = Smoothing(0.0 if self.squared else width, widest, aim)
-        self.slack, self.excess = problem.slack(self.w), np.empty(size)
+        self.sweep: Sweep = sweep(problem, start, self.smoothing.width)
         self.travel = 0.0
-        self._anchor(start.alpha)
-        self.alpha, self.pull, self.smoothed_loss = np.zeros(size), np.zeros(len(self.w)), 0.0
-        self.curved = np.zeros(size, np.bool_)
-        self._spare, self._rows, self._coef = np.empty(size), np.empty(size, int), np.empty(size)
 
     @property
     def softness(self) -> float:
@@ -122,29 +63,29 @@ class Newton:
     def solve(self, budget: Budget, certify: bool = True) -> Evidence:
         """Go on until the gap is within the aim. Without `certify`, the evidence is an estimate."""
         problem, aim, smoothing, gain = self.problem, self.aim, self.smoothing, math.inf
+        sweep = self.sweep
         while True:
-            gradient = self._gradient()
-            loss, terms_gap = loss_and_gap(self.slack, self.alpha, problem.terms.cost, self.squared)
+            response = sweep.respond(self.softness)
+            gradient, (_, smoothed_loss, loss, terms_gap) = self._gradient(response), response
             penalty = 0.5 * float(self.w @ problem.ridged(self.w))
-            point, primal = Point(self.w, self.alpha), penalty + loss
+            point, primal = Point(self.w, sweep.alpha), penalty + loss
             mismatch = self._mismatch(gradient)
             gap = relative(terms_gap + mismatch, primal)
-            stuck = smoothing.stall.is_stuck(gap, penalty + self.smoothed_loss)
+            stuck = smoothing.stall.is_stuck(gap, penalty + smoothed_loss)
             if not certify:
                 if terms_gap + gain <= aim * primal or gap <= aim or stuck or budget.spent:
                     return Evidence(point, gap, math.nan, primal)
             elif gap <= aim or stuck or budget.spent:
                 # The running slacks serve, unless they have moved so far that rounding may show.
                 drifted = may_be_rounding(primal, problem.terms.cost, self.travel, aim)
-                evidence = problem.certify(point, None if drifted else self.slack)
+                evidence = problem.certify(point, None if drifted else sweep.slack)
                 if evidence.gap <= aim:
                     return evidence
                 if stuck or budget.spent:
                     best = smoothing.better_than(evidence)
                     return problem.certify(best) if best else evidence
                 # Rounding has built up in the running sum, or else float64 has no more to give.
-                self.pull, gap = problem.pull(self.alpha), evidence.gap
-                gradient = self._gradient()
+                gradient, gap = self._gradient(sweep.refresh(self.softness)), evidence.gap
                 smoothing.stall.stale += PATIENCE // 10
             # Without smoothing, every step is an improvement, until rounding takes over.
             if certify and (smoothing.width or smoothing.steps > 1):
@@ -154,46 +95,24 @@ class Newton:
             if smoothing.narrows(left, terms_gap, primal):
                 gradient, direction = self._follow_narrowing()
             elif smoothing.restarts():
-                self.w, self.slack[:] = np.zeros(len(self.w)), problem.terms.target
-                self.excess[:] = self.slack
-                gradient = self._gradient()
+                self.w = np.zeros(len(self.w))
+                gradient = self._gradient(sweep.restart(self.softness))
             if direction is None or not gradient @ direction < 0:
-                direction = self.step(self.curved, self.softness, gradient)
+                direction = self.step(sweep.curved, self.softness, gradient)
             gain = self._advance(gradient, direction)
             budget.count(gap)
 
     def _follow_narrowing(self) -> tuple[Array, Array]:
         """The new gradient, and a step that counts on the terms that were curved being so again."""
-        (row, sign, _, cost), before = self.problem.terms, self.curved.copy()
-        self._anchor(self.alpha)
-        gradient = self._gradient()
-        pulling = gradient
-        if np.count_nonzero(before) <= _FEW_CURVED * len(gradient):
-            left = (before & ~self.curved).nonzero()[0]
-            clipped = cost[left] * self.excess[left] / self.softness - self.alpha[left]
-            pulling = gradient - self.problem.design.total(row[left], clipped * sign[left])
+        response, count = self.sweep.narrow(self.smoothing.width, self.softness)
+        gradient = pulling = self._gradient(response)
+        if count <= _FEW_CURVED * len(gradient):
+            pulling = gradient - self.sweep.clipped_pull(self.softness)
             pulling[-1] *= self.problem.form.intercept_scaling > 0
-        return gradient, self.step(before | self.curved, self.softness, pulling)
+        return gradient, self.step(self.sweep.bent, self.softness, pulling)
 
-    def _anchor(self, alpha: Array) -> None:
-        if not self.smoothing.width:
-            self.excess[:] = self.slack
-            return
-        np.divide(alpha, self.problem.terms.cost, out=self.excess)
-        self.excess *= self.smoothing.width
-        self.excess += self.slack
-
-    def _gradient(self) -> Array:
-        """Bring the multipliers and their pull up to date, and return the objective's gradient."""
-        row, sign, _, cost = self.problem.terms
-        self.alpha, old = self._spare, self.alpha
-        self.smoothed_loss = _respond(
-            self.excess, cost, self.softness, self.cap, self.alpha, self.curved
-        )
-        count, whole = _changes(self.alpha, old, row, sign, self._rows, self._coef)
-        total = self.problem.design.total(self._rows[:count], self._coef[:count])
-        self.pull, self._spare = total if whole else self.pull + total, old
-        gradient = self.problem.ridged(self.w) - self.pull
+    def _gradient(self, response: Response) -> Array:
+        gradient = self.problem.ridged(self.w) - response.pull
         gradient[-1] *= self.problem.form.intercept_scaling > 0
         return gradient
 
@@ -205,14 +124,10 @@ class Newton:
 
     def _advance(self, gradient: Array, direction: Array) -> float:
         """Take one step, and return about how much the smoothed objective fell."""
-        problem, (row, sign, _, cost) = self.problem, self.problem.terms
-        slope, bend = float(gradient @ direction), float(direction @ problem.ridged(direction))
+        slope, bend = float(gradient @ direction), float(direction @ self.problem.ridged(direction))
         if not (slope < 0 and math.isfinite(slope + bend)):
             return 0.0
-        rate = problem.design.products(row, direction)
-        rate *= sign
-        length = best_length(self.excess, rate, cost, self.softness, self.cap, slope, bend)
-        self.w = self.w + length * direction
-        self.travel += _move(self.excess, self.slack, rate, length)
+        length, distance = self.sweep.search(direction, self.softness, slope, bend)
+        self.w, self.travel = self.w + length * direction, self.travel + distance
         # A short step says little about what is left to gain.
         return -0.5 * slope * max(length, 1.0)

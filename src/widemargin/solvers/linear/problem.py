@@ -35,6 +35,8 @@ _MOST_STEPS = 5000
 _ROUNDING = 1e-13
 # A multiplier is at its bound if it is within rounding of it, as `verify` also holds.
 _AT_BOUND = 1 - 1e-10
+# A multiplier this far inside its bounds, as a share of them, pins the intercept.
+_INSIDE = 1e-2
 
 
 class Terms(NamedTuple):
@@ -167,11 +169,21 @@ def _sides(alpha: Array, sign: Array) -> tuple[float, float]:
 
 
 @compiled
-def _balance(alpha: Array, sign: Array, out: Array) -> None:
-    up, down = _sides(alpha, sign)
+def side_totals(alpha: Array, sign: Array) -> tuple[float, float]:
+    return _sides(alpha, sign)
+
+
+@compiled
+def _balance(alpha: Array, sign: Array, up: float, down: float, out: Array) -> None:
     rising, falling = down / up if up > down else 1.0, up / down if down > up else 1.0
     for k in range(len(alpha)):
         out[k] = alpha[k] * (rising if sign[k] > 0 else falling)
+
+
+def flat_intercepts(terms: Terms) -> tuple[float, float]:
+    """The least and the greatest constant that is inside a regression's tube, if any is."""
+    low, minus_high = terms.target.reshape(2, -1).max(axis=1, initial=-np.inf)
+    return low, -minus_high
 
 
 def relative(gap: float, primal: float) -> float:
@@ -218,35 +230,62 @@ class Problem:
         scaling = 0.0 if self.form.free_intercept else self.form.intercept_scaling
         return 0.5 * float(gradient[:-1] @ gradient[:-1] + (scaling * gradient[-1]) ** 2)
 
-    def balanced(self, alpha: Array) -> Array:
-        """Feasible multipliers. A free intercept needs Σ α y = 0, so the heavier side gives way."""
+    def balanced(self, alpha: Array, totals: tuple[float, float] | None = None) -> Array:
+        """Feasible multipliers. A free intercept needs Σ α y = 0, so the heavier side gives way.
+
+        Where these are only some of the terms, `totals` is `side_totals` of them all.
+        """
         if not self.form.free_intercept:
             return alpha
-        feasible = np.empty(len(alpha))
-        _balance(alpha, self.terms.sign, feasible)
+        feasible, sign = np.empty(len(alpha)), self.terms.sign
+        _balance(alpha, sign, *(totals or side_totals(alpha, sign)), feasible)
         return feasible
+
+    def cancelled(self, alpha: Array) -> Array:
+        """The two sides of a regression's row cancel."""
+        if not self.form.regresses:
+            return alpha
+        sides = alpha.reshape(2, -1)
+        return (sides - sides.min(axis=0)).ravel()
+
+    def violation(self, slack: Array, alpha: Array) -> float:
+        """Under an L2 penalty."""
+        return _violation(slack, alpha, self.terms.cost, self.form.squared)
+
+    def l2_parts(self, w: Array, pull: Array) -> tuple[float, float]:
+        """The penalty, and what it adds to the gap."""
+        gradient = self.ridged(w)
+        return 0.5 * float(w @ gradient), self.mismatch(np.subtract(gradient, pull, out=gradient))
 
     def certify(self, point: Point, slack: Array | None = None) -> Evidence:
         """From the data afresh. `slack`, if given, is `self.slack(w)` to within rounding."""
-        (w, alpha), form, cost = point, self.form, self.terms.cost
+        w, alpha, form = point.w, self.cancelled(point.alpha), self.form
         slack = self.slack(w) if slack is None else slack
-        if form.regresses:
-            # The two sides of a row cancel.
-            sides = alpha.reshape(2, -1)
-            alpha = (sides - sides.min(axis=0)).ravel()
         feasible = self.balanced(alpha)
         pull = self.pull(feasible)
         if form.penalty == "l2":
-            gradient = self.ridged(w)
-            penalty = 0.5 * float(w @ gradient)
-            gap = self.mismatch(np.subtract(gradient, pull, out=gradient))
-            violation = _violation(slack, alpha, cost, form.squared)
+            (penalty, gap), violation = self.l2_parts(w, pull), self.violation(slack, alpha)
         else:
             penalty, gap, violation, shrink = self._l1_parts(w, pull)
             feasible = feasible * shrink
-        loss, terms_gap = loss_and_gap(slack, feasible, cost, form.squared)
+        loss, terms_gap = loss_and_gap(slack, feasible, self.terms.cost, form.squared)
         primal = penalty + loss
         return Evidence(Point(w, alpha), relative(gap + terms_gap, primal), violation, primal)
+
+    def is_pinned(self, alpha: Array) -> bool:
+        """Whether some multiplier is far enough inside a hinge's bounds to fix the intercept."""
+        return bool((np.abs(alpha / self.terms.cost - 0.5) < 0.5 - _INSIDE).any())
+
+    def kinks(self, w: Array) -> tuple[Array, Array, float]:
+        """Each change of b that puts a term on its hinge, their costs, and the rising terms'."""
+        _, sign, _, cost = self.terms
+        return sign * self.slack(w), cost, cost[sign > 0].sum()
+
+    def flat_intercepts(self) -> tuple[float, float]:
+        return flat_intercepts(self.terms)
+
+    def without_multipliers(self, w: Array) -> Point:
+        return Point(w, np.zeros(len(self.terms.row)))
 
     def _l1_parts(self, w: Array, pull: Array) -> tuple[float, float, float, float]:
         """The dual needs every |pull| ≤ 1, so the multipliers shrink until that holds."""

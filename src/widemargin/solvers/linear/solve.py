@@ -38,27 +38,36 @@ _THINNING, _TERMS_PER_COLUMN, _LEAST_TERMS = 8, 8, 1000
 _SAMPLE_GAP = 1e-2
 # A warm start is near the optimum, so its hinge is rounded off over this share of the usual width.
 _WARM = 0.02
-# A multiplier this far inside its bounds, as a share of them, pins the intercept.
-_INSIDE = 1e-2
 
 
 def solve(problem: Problem, start: Point | None, aim: float, budget: Budget) -> Evidence:
     """The best point found. Its gap is at most `aim`, unless the budget or float64 ran out."""
-    form, (_, _, target, cost) = problem.form, problem.terms
-    if form.regresses and form.free_intercept and target.reshape(2, -1).max(axis=1).sum() <= 0:
-        # A constant fits inside the tube.
-        flat = Point(np.zeros(problem.design.width + 1), np.zeros(len(cost)))
-        return problem.certify(_centred(problem, flat))
-    if form.penalty == "l1":
+    if flat := flat_fit(problem):
+        return flat
+    if problem.form.penalty == "l1":
         return solve_lasso(problem, (start or _constant(problem)).w, aim, budget)
-    evidence = _solve_l2(problem, start, aim, budget)
+    return polished(problem, _solve_l2(problem, start, aim, budget), aim)
+
+
+def flat_fit(problem: Problem) -> Evidence | None:
+    """The middle one of the constants that fit inside a regression's tube, if there are any."""
+    if not (problem.form.regresses and problem.form.free_intercept):
+        return None
+    low, high = problem.flat_intercepts()
+    if low > high:
+        return None
+    w = np.append(np.zeros(problem.design.width), (low + high) / 2)
+    return problem.certify(problem.without_multipliers(w))
+
+
+def polished(problem: Problem, evidence: Evidence, aim: float) -> Evidence:
+    """Of the points that are about as good as an L2 solution, the one to prefer."""
+    form = problem.form
     if not (form.regresses or form.squared):
-        evidence = _clear_of_margin(problem, evidence, cost, aim)
-    if form.free_intercept and not form.squared:
-        share = evidence.point.alpha / cost
-        if not (np.abs(share - 0.5) < 0.5 - _INSIDE).any():
-            centred = problem.certify(_centred(problem, evidence.point))
-            return centred if centred.gap <= max(aim, evidence.gap) else evidence
+        evidence = _clear_of_margin(problem, evidence, problem.terms.cost, aim)
+    if form.free_intercept and not form.squared and not problem.is_pinned(evidence.point.alpha):
+        middle = problem.certify(_centred(problem, evidence.point))
+        return middle if middle.gap <= max(aim, evidence.gap) else evidence
     return evidence
 
 
@@ -139,20 +148,29 @@ def _from_sample(problem: Problem, budget: Budget) -> tuple[Point, float]:
         return _constant(problem), _spread(problem)
     chosen = np.arange(size) * _THINNING + np.random.default_rng(0).integers(_THINNING, size=size)
     sample = problem.sample(chosen, _THINNING)
+    w, width = rough_start(sample, budget)
+    return Point(w, neutral_multipliers(problem)), width
+
+
+def rough_start(sample: Problem, budget: Budget) -> tuple[Array, float]:
+    """w and a smoothing width for the problem that this is a sample of."""
+    if sample.design.width > NARROW:
+        return _constant(sample).w, _spread(sample)
     newton = Newton(sample, *_from_sample(sample, budget), DirectStep(sample), _SAMPLE_GAP)
-    w = newton.solve(budget, certify=False).point.w
-    # The multipliers only centre a hinge's smoothing, and a squared loss ignores them.
-    alpha = problem.terms.cost if problem.form.squared else problem.terms.cost / 2
-    return Point(w, alpha), newton.smoothing.width
+    return newton.solve(budget, certify=False).point.w, newton.smoothing.width
+
+
+def neutral_multipliers(problem: Problem) -> Array:
+    """They only centre a hinge's smoothing, and a squared loss ignores them."""
+    return problem.terms.cost if problem.form.squared else problem.terms.cost / 2
 
 
 def _centred(problem: Problem, point: Point) -> Point:
     """With the middle one of the intercepts that minimise the hinge for this w."""
-    _, sign, _, cost = problem.terms
-    kinks: Array = sign * problem.slack(point.w)
+    kinks, cost, level = problem.kinks(point.w)
     order = kinks.argsort()
     # The slope in b is the cost of the kinks below it, less the cost of the rising terms.
-    passed, level = cost[order].cumsum(), cost[sign > 0].sum()
+    passed = cost[order].cumsum()
     ends = passed.searchsorted([level * (1 - 1e-12), level * (1 + 1e-12)])
     w = point.w.copy()
     w[-1] += kinks[order[np.minimum(ends, len(order) - 1)]].mean()

@@ -86,7 +86,7 @@ class DirectStep:
         self.gram = np.zeros((problem.design.width + 1,) * 2)
 
     def __call__(self, curved: Array, width: float, gradient: Array) -> Array:
-        self._update(curved)
+        self.update(curved)
         hessian = self.gram / width
         diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
         diagonal[:-1] += 1
@@ -96,7 +96,7 @@ class DirectStep:
             hessian[-1, :-1] = 0
         return solve_positive(hessian, -gradient)
 
-    def _update(self, curved: Array) -> None:
+    def update(self, curved: Array) -> None:
         changed, count = (curved != self.curved).nonzero()[0], np.count_nonzero(curved)
         entered = curved[changed]
         self.churn += len(changed) - int(np.count_nonzero(entered))
@@ -114,29 +114,45 @@ class DirectStep:
         return self.problem.design.gram(terms.row[chosen], terms.cost[chosen])
 
 
+class Hessian:
+    """The sum over the curved terms, without the ridge, known by its diagonal and its products."""
+
+    def __init__(self, problem: Problem, curved: Array, width: float) -> None:
+        self.design, self.rows = problem.design, problem.terms.row[curved]
+        self.weight = problem.terms.cost[curved] / width
+
+    def diagonal(self) -> Array:
+        return self.design.diagonal(self.rows, self.weight)
+
+    def times(self, vector: Array) -> Array:
+        return self.design.total(self.rows, self.weight * self.design.products(self.rows, vector))
+
+
 class ConjugateStep:
     """Preconditioned conjugate gradients, which need only products with the curved rows."""
 
     def __init__(self, problem: Problem, run: Run) -> None:
         self.problem, self.run, self.exact = problem, run, True
 
+    def hessian(self, curved: Array, width: float) -> Hessian:
+        return Hessian(self.problem, curved, width)
+
     def __call__(self, curved: Array, width: float, gradient: Array) -> Array:
-        problem, design = self.problem, self.problem.design
-        rows, weight = problem.terms.row[curved], problem.terms.cost[curved] / width
-        if 0 < len(rows) <= _FEW_ROWS:
-            direction = self._by_rows(rows, weight, gradient)
+        problem, hessian = self.problem, self.hessian(curved, width)
+        if 0 < len(hessian.rows) <= _FEW_ROWS:
+            direction = self._by_rows(hessian.rows, hessian.weight, gradient)
             # It is a difference of large vectors, which rounding can turn uphill.
             if gradient @ direction < 0:
                 self.exact = True
                 return direction
         self.exact = False
-        scale = 1 / (1 + _DIAGONAL_SHARE * design.diagonal(rows, weight))
+        scale = 1 / (1 + _DIAGONAL_SHARE * hessian.diagonal())
         scale[-1] *= problem.form.intercept_scaling > 0
         direction, residual = np.zeros(len(gradient)), -gradient
         search = scale * residual
         size, gained = float(search @ residual), 0.0
         for steps in range(1, _MOST_CG_STEPS):
-            image = design.total(rows, weight * design.products(rows, search))
+            image = hessian.times(search)
             image += problem.ridged(search)
             bend = float(search @ image)
             if not 0 < bend < math.inf:

@@ -1,0 +1,1 @@
+"""The estimators, on Dask arrays and data frames."""

@@ -1,0 +1,52 @@
+"""`fit` and `verify`, for Dask input."""
+
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin.compute.cluster.crew import Crew
+from widemargin.core.certificate import Certificate
+from widemargin.core.errors import InputError
+from widemargin.estimators.base import KernelEstimator
+from widemargin.estimators.cluster.intake import take_in
+from widemargin.model.verify import certificate_of
+from widemargin.training.cluster.verify import kernel_sums, linear_certificate
+
+# Their solvers visit the rows one at a time.
+_REFUSED = {"penalty": "l1", "multi_class": "crammer_singer"}
+_REFUSED_IN_FITS = {"warm_start": True, "device": "cuda"}
+
+
+def _refuse(estimator: Any, refused: dict[str, Any]) -> None:
+    for name, value in refused.items():
+        if getattr(estimator, name, None) == value:
+            raise InputError(
+                f"{name}={value!r} cannot be used with Dask input. "
+                "Leave it at its default, or pass X.compute() to work on this machine."
+            )
+
+
+def train(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, str | None]:
+    """The model, and why it did not converge if it did not. X's shape is set on the estimator."""
+    _refuse(estimator, _REFUSED | _REFUSED_IN_FITS)
+    with Crew() as crew:
+        chunks = take_in(crew, estimator, X, y, sample_weight, reset=True)
+        estimator.shape_fit_ = chunks.shape
+        if isinstance(estimator, KernelEstimator):
+            from widemargin.training.cluster.kernel import fit_kernel_model
+
+            return fit_kernel_model(chunks, estimator._settings())
+        from widemargin.training.cluster.linear import fit_linear_model
+
+        return fit_linear_model(chunks, estimator._settings())
+
+
+def verify_on_cluster(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Certificate:
+    check_is_fitted(estimator)
+    _refuse(estimator, _REFUSED)
+    with Crew() as crew:
+        chunks, model = take_in(crew, estimator, X, y, sample_weight, reset=False), estimator.model_
+        if not isinstance(estimator, KernelEstimator):
+            return linear_certificate(chunks, model)
+        class_weight = getattr(estimator, "class_weight", None)
+        return certificate_of(model, kernel_sums(chunks, class_weight, model))

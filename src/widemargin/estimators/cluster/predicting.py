@@ -1,0 +1,28 @@
+"""Predictions for a Dask collection, as a Dask array. Any of Dask's schedulers can compute it."""
+
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin.core.arrays import Array
+from widemargin.estimators.cluster.intake import as_array, check_columns, plain_block, unnamed
+
+
+def lazily(estimator: Any, method: str, X: Any) -> da.Array:
+    check_is_fitted(estimator)
+    check_columns(estimator, X, reset=False)
+    X, estimator = as_array(X), unnamed(estimator)
+    empty = getattr(estimator, method)(np.zeros((1, X.shape[1])))[:0]
+    # As a task of its own, the model goes to each worker once.
+    model = dask.delayed(estimator, traverse=False)
+    index, width = "ik"[: empty.ndim], dict(zip("k", empty.shape[1:], strict=False))
+    options = {"new_axes": width, "meta": empty, "name": f"{method}-{model.key}"}
+    return da.blockwise(_block, index, X, "ij", model, None, method, None, empty, None, **options)
+
+
+def _block(blocks: list[Any], estimator: Any, method: str, empty: Array) -> Array:
+    (block,) = blocks
+    return getattr(estimator, method)(plain_block(block)) if block.shape[0] else empty

@@ -1,0 +1,1 @@
+"""The solvers' states, for rows that lie on a Dask cluster."""

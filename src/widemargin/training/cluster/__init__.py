@@ -1,0 +1,1 @@
+"""Fitting and verifying models on rows that lie on a Dask cluster."""

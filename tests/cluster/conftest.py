@@ -1,0 +1,24 @@
+import pytest
+
+from widemargin.compute.cluster.loopback import loopback_client
+from widemargin.solvers import decomposition
+from widemargin.solvers.cluster import core, kernel_solver, state
+from widemargin.training.cluster import linear
+
+
+@pytest.fixture(scope="package")
+def cluster():
+    with loopback_client(n_workers=2, threads_per_worker=1, silence_logs=100) as client:
+        yield client
+
+
+@pytest.fixture
+def client(cluster, monkeypatch):
+    """Two worker processes, and limits so low that a thousand rows are too many for the driver."""
+    monkeypatch.setattr(state, "_DRIVER_ROWS", (450, 450))
+    monkeypatch.setattr(state, "_SET_ROWS", (400, 400))
+    monkeypatch.setattr(decomposition, "_SHORTLIST_ROWS", 300)
+    monkeypatch.setattr(kernel_solver, "_LEAST_GROWTH", 50)
+    monkeypatch.setattr(core, "_SAMPLE_ROWS", 300)
+    monkeypatch.setattr(linear, "_SAMPLE_BYTES", 8000)
+    return cluster

@@ -1,0 +1,120 @@
+"""Data frames, lazy predictions, and what is refused."""
+
+import subprocess
+import sys
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from chunked import chunked, sorted_problem
+from scipy import sparse
+
+from widemargin import SVC, SVR, LinearSVC, OneClassSVM, verify
+from widemargin.core.errors import InputError
+
+pytestmark = pytest.mark.usefixtures("client")
+X, y = sorted_problem(SVC(), 200, classes=3)
+
+
+@pytest.mark.parametrize("model", [SVC(), LinearSVC()], ids=str)
+def test_a_data_frame_with_text_labels_and_an_empty_partition(model):
+    table = pd.DataFrame(X, columns=list("pqrs")).assign(n=np.arange(200) % 2)
+    table["y"] = np.array(["low", "mid", "top"])[y]
+    lazy = dd.from_pandas(table.astype({"n": "Int64"}), npartitions=4)
+    lazy, table = lazy.map_partitions(lambda part: part[part.index >= 50]), table[50:]
+    model.fit(lazy.drop(columns="y"), lazy["y"])
+    assert model.feature_names_in_.tolist() == list("pqrsn")
+    assert verify(model, table.drop(columns="y"), table["y"]).converged
+    expected = model.predict(table.drop(columns="y"))
+    assert (model.predict(lazy.drop(columns="y")).compute() == expected).all()
+    assert model.score(lazy.drop(columns="y"), lazy["y"]) == (expected == table["y"]).mean()
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(lazy[list("nsrqp")])
+
+
+def test_labels_stay_with_their_rows_through_a_shuffle():
+    table = pd.DataFrame({"x": np.arange(400) % 7 - 3.5, "key": np.arange(400) % 13})
+    lazy = dd.from_pandas(table.assign(y=table["x"] > 0), npartitions=8).shuffle("key")
+    assert LinearSVC().fit(lazy[["x"]], lazy["y"]).score(table[["x"]], table["x"] > 0) == 1
+
+
+def test_chunks_of_mixed_kinds_and_of_unknown_sizes():
+    kinds = [lambda b: b.astype(np.float32), sparse.coo_array, np.asfortranarray, sparse.csc_matrix]
+    rows = X.astype(np.float32).astype(float)
+    lazy = da.from_array(rows, chunks=(50, 4))
+    mixed = lazy.map_blocks(lambda b, block_id: kinds[block_id[0]](b), meta=np.empty((0, 0)))
+    assert verify(SVC().fit(mixed, y.tolist()), rows, y).converged
+    kept = rows[:, 0] > 0
+    filtered = da.from_array(rows, chunks=(50, 3))[da.from_array(kept, chunks=50)]
+    assert verify(SVC().fit(filtered, y[kept], 2.0), rows[kept], y[kept], 2.0).converged
+
+
+@pytest.mark.parametrize(
+    ("model", "methods"),
+    [
+        (SVC(probability=True), "predict decision_function predict_proba predict_log_proba"),
+        (SVR(), "predict"),
+        (OneClassSVM(), "predict decision_function score_samples"),
+        (LinearSVC(), "predict decision_function"),
+    ],
+)
+def test_predictions_are_lazy_and_follow_the_chunks(model, methods):
+    model.fit(X, y)
+    for name in methods.split():
+        lazy, expected = getattr(model, name)(chunked(X, True)), getattr(model, name)(X)
+        assert lazy.chunks[0] == chunked(X).chunks[0]
+        assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
+        np.testing.assert_allclose(lazy.compute(), expected, atol=1e-9)
+
+
+def test_predictions_for_other_rows_or_after_a_refit_are_not_confused():
+    model = SVR().fit(X, y)
+    lazy = [model.predict(chunked(X)), model.predict(chunked(-X))]
+    expected = [model.predict(X), model.predict(-X)]
+    lazy.append(model.fit(X, -y).predict(chunked(X)))
+    np.testing.assert_allclose(da.compute(*lazy), [*expected, model.predict(X)], atol=1e-9)
+
+
+def spoiled(values, row, value):
+    values = values.astype(float)
+    values[row] = value
+    return chunked(values)
+
+
+@pytest.mark.parametrize(
+    ("model", "arguments", "message"),
+    [
+        (LinearSVC(penalty="l1"), (chunked(X), y), "penalty='l1' cannot be used with Dask"),
+        (LinearSVC(multi_class="crammer_singer"), (chunked(X), y), "multi_class='crammer_singer'"),
+        (SVC(warm_start=True), (chunked(X), y), "warm_start=True cannot"),
+        (SVC(kernel="precomputed"), (chunked(X @ X.T), y), "precomputed or callable"),
+        (SVC(), (spoiled(X, 25, np.nan), y), "starts at row 21: Input X contains NaN at row 4,"),
+        (SVR(), (chunked(X), spoiled(y, 3, np.inf)), "Input y contains infinity at row 3 "),
+        (SVC(), (chunked(X), y, spoiled(y, 3, -1)), "sample_weight is negative at row 3 "),
+        (SVC(), (chunked(X), y, 0), "Every sample weight is zero"),
+        (SVC(), (chunked(X), chunked(y[1:])), "X has 200 rows, and y has 199"),
+        (SVC(), (chunked(X), None), "requires y"),
+        (SVC(), (chunked(X), y * 0), "at least two classes"),
+        (SVC(), (chunked(X)[:0], y[:0]), "no rows"),
+        (SVC(), (chunked(y), y), "two dimensions"),
+        (SVC(), (dd.from_pandas(pd.DataFrame({"a": ["x"]})), [1]), "column 'a' holds"),
+    ],
+)
+def test_bad_input_is_refused_by_name(model, arguments, message):
+    with pytest.raises(InputError, match=message):
+        model.fit(*arguments)
+    assert not hasattr(model, "n_features_in_")
+
+
+def test_dask_is_loaded_only_for_its_own_input_and_needs_a_client():
+    script = """
+import sys, widemargin
+widemargin.SVC().fit([[0], [1]], [0, 1]).predict([[2]])
+assert "dask" not in sys.modules
+import dask.array
+widemargin.SVC().fit(dask.array.eye(2), [0, 1])
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "no Dask client is active" in done.stderr

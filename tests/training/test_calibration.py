@@ -7,7 +7,7 @@ from sklearn.metrics import recall_score
 
 from widemargin import SVC, NuSVC
 from widemargin.core.dual import Batch
-from widemargin.training.calibration import _row_hashes
+from widemargin.training.calibration import row_hashes
 from widemargin.training.sigmoids import fit_sigmoids
 
 
@@ -93,6 +93,6 @@ def test_the_sigmoid_is_logistic_regression_on_soft_targets():
 
 def test_rows_hash_alike_exactly_when_they_are_equal():
     X = np.random.default_rng(0).integers(-1, 2, (500, 5)) * -0.5
-    hashes = _row_hashes(X, 3)
-    assert (hashes == _row_hashes(sparse.csr_array(X), 3)).all()
+    hashes = row_hashes(X, 3)
+    assert (hashes == row_hashes(sparse.csr_array(X), 3)).all()
     assert ((hashes == hashes[:, None]) == (X[:, None] == X).all(axis=2)).all()

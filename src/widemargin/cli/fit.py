@@ -40,6 +40,7 @@ def fit(
     no_scale: Annotated[bool, option(COLUMNS)] = False,
     model: ModelChoice = AS_USUAL,
     no_score: Annotated[bool, option(RUNNING)] = False,
+    scheduler: Annotated[str | None, option(RUNNING)] = None,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"], group=OUTPUT)] = None,
     report: Annotated[Path | None, option(OUTPUT)] = None,
     json: Json = False,
@@ -73,6 +74,8 @@ def fit(
         Use numbers as they are, in the target too.
     no_score
         Skip the held-out scores, which take up to five more fits.
+    scheduler
+        A Dask scheduler's address, or local. DATA is then a folder of Parquet files.
     output
         The model file. By default, the data file's name ending in .wm, in this folder.
     report
@@ -91,6 +94,16 @@ def fit(
             raise InputError("--output and --report need different files.")
         check_ending(report, "a web page", ".html", ".htm")
     choices = Choices(target, model.task(task), ignore, keep, categorical)
+    if scheduler:
+        from widemargin.cli.fit_on_cluster import fit_on_cluster
+
+        if report:
+            raise InputError("--report cannot be used with --scheduler: it needs all the rows.")
+        steps = model, not no_scale, not no_score
+        deliver(
+            fit_on_cluster(scheduler, data, output, reading, choices, *steps), output, None, json
+        )
+        return
     examples = training_set(read_data(data, reading), choices)
     tell(examples.notes)
 

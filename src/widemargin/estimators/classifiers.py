@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from widemargin.core.arrays import Array
 from widemargin.estimators.base import KernelEstimator
 from widemargin.estimators.inputs import checked_labels
-from widemargin.estimators.lazy import by_block
+from widemargin.estimators.lazy import by_block, computing
 from widemargin.model.pairs import class_scores
 from widemargin.model.predict import map_values, probabilities
 
@@ -22,6 +22,8 @@ def _asks_for_probabilities(estimator: Any) -> bool:
 
 
 class KernelClassifier(ClassifierMixin, KernelEstimator):
+    score = computing(ClassifierMixin.score)
+
     def _checked_y(self, y: Any, n_rows: int) -> Array:
         return checked_labels(self, y, n_rows)
 

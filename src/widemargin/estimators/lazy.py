@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -23,3 +24,25 @@ def by_block(method: Method) -> Method:
         return lazily(self, method.__name__, X)
 
     return cast(Method, dispatch)
+
+
+def computing(score: Method) -> Method:
+    """Make a mixin's `score` take Dask input. Only the predictions and targets are gathered."""
+
+    @wraps(score)
+    def dispatch(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        if is_lazy(X):
+            predictions, y, sample_weight = computed(self.predict(X), y, sample_weight)
+            self = SimpleNamespace(predict=lambda _: predictions)
+        return score(self, X, y, sample_weight)
+
+    return cast(Method, dispatch)
+
+
+def computed(*values: Any) -> tuple[Any, ...]:
+    """The values on this machine. Lazy ones are computed together, so their rows stay in step."""
+    if not any(map(is_lazy, values)):
+        return values
+    import dask
+
+    return dask.compute(*values, traverse=False)

@@ -13,7 +13,7 @@ from widemargin.core.errors import InputError
 from widemargin.core.linear_form import LinearForm
 from widemargin.estimators.fitting import Estimator
 from widemargin.estimators.inputs import checked_labels, checked_rows, checked_targets
-from widemargin.estimators.lazy import by_block
+from widemargin.estimators.lazy import by_block, computing
 from widemargin.model.linear_model import LinearModel, linear_predictions, linear_values
 from widemargin.model.plain import dense
 from widemargin.model.verify_linear import verify_linear
@@ -148,6 +148,8 @@ class LinearSVC(ClassifierMixin, LinearEstimator):
         As in scikit-learn.
     """
 
+    score = computing(ClassifierMixin.score)
+
     def __init__(
         self,
         penalty: str = "l2",
@@ -209,6 +211,8 @@ class LinearSVR(RegressorMixin, LinearEstimator):
     The other parameters, and the attributes, are those of `LinearSVC`, except that `coef_` has the
     shape (n_columns,).
     """
+
+    score = computing(RegressorMixin.score)
 
     def __init__(
         self,

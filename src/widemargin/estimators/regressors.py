@@ -7,9 +7,12 @@ from sklearn.base import RegressorMixin
 from widemargin.core.arrays import Array
 from widemargin.estimators.base import KernelEstimator
 from widemargin.estimators.inputs import checked_targets
+from widemargin.estimators.lazy import computing
 
 
 class KernelRegressor(RegressorMixin, KernelEstimator):
+    score = computing(RegressorMixin.score)
+
     def _checked_y(self, y: Any, n_rows: int) -> Array:
         return checked_targets(self, y, n_rows)
 

@@ -83,7 +83,8 @@ def _model(record: FitRecord) -> str:
 
 def _held_out(record: FitRecord, held: HeldOut) -> dict[str, str]:
     n = len(held.rows)
-    how = f"every row, in {held.folds} folds" if held.folds > 1 else f"{n:,} rows, a fifth of all"
+    share = ", a fifth of all" * (8 * n > record.saved.n_rows)
+    how = f"every row, in {held.folds} folds" if held.folds > 1 else f"{n:,} rows{share}"
     found = {"Held out": how + ", each with a search of its own" * bool(record.search)}
     if record.search and held.folds == 1:
         found["Held out"] = f"{how}, from a search of its own too"

@@ -36,7 +36,7 @@ class Calibrator:
     def __init__(self, setup: Setup, classes: Classes, sample_weight: Array, seed: int) -> None:
         self.setup, self.classes = setup, classes
         # Identical rows share a rank, and so a fold. Ranks follow a hash, and not the rows' order.
-        hashes = _row_hashes(on_host(setup.X), seed)
+        hashes = row_hashes(on_host(setup.X), seed)
         self.rank = np.zeros(len(classes.weight), np.int64)
         members = np.split(classes.rows, classes.bounds[1:-1])
         for rows in members:
@@ -102,7 +102,7 @@ def _near_margin(batch: Batch, values: Array, beta: Array) -> Array:
     return near.nonzero()[0]
 
 
-def _row_hashes(X: Matrix, seed: int) -> Array:
+def row_hashes(X: Matrix, seed: int) -> Array:
     """Equal for equal rows, whether they are dense or sparse."""
     salt = np.random.default_rng(seed).integers(2**64, dtype=np.uint64) | np.uint64(1)
 

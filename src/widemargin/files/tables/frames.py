@@ -41,8 +41,13 @@ def frame_table(frame: Any, source: str, reading: Reading = AS_FOUND) -> Table:
 
 
 def parquet_tables(
-    content: Path | bytes, source: str, reading: Reading, whole: bool
+    content: Path | bytes,
+    source: str,
+    reading: Reading,
+    whole: bool,
+    piece: tuple[int, int] | None = None,
 ) -> Iterator[Table]:
+    """A `piece` (k, n) is run k of n equal runs of the rows, and may be empty."""
     try:
         scan = pl.scan_parquet(
             content.resolve() if isinstance(content, Path) else io.BytesIO(content),
@@ -51,13 +56,15 @@ def parquet_tables(
         )
         width, height = len(scan.collect_schema()), scan.select(pl.len()).collect().item()
         check_width(width, source)
-        if not width * height:
+        if not (width * height or piece):
             raise InputError(f"{source} has no rows of data.")
         if whole and width * height > MAX_CELLS:
             raise InputError(f"{source} has {width * height:,} cells. The limit is {MAX_CELLS:,}.")
         step, settled = height if whole else 1 + _PART_CELLS // width, Settled()
-        for first in range(0, height, step):
-            frame = scan.slice(first, step).collect()
+        number, count = piece or (0, 1)
+        start, end = height * number // count, height * (number + 1) // count
+        for first in range(start, end, step):
+            frame = scan.slice(first, min(step, end - first)).collect()
             names, columns = [name.strip() for name in frame.columns], list(map(_cells, frame))
             rows = range(first + 1, first + 1 + frame.height)
             yield Table(source, names, columns, rows, True, reading, settled=settled)

@@ -1,0 +1,169 @@
+"""The work of `widemargin fit --scheduler`. The workers read, prepare and fit the files' rows.
+
+The preparation is learnt on the driver, from a sample that has every class and category.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import dask
+import dask.array as da
+import numpy as np
+
+from widemargin.compute.cluster.chunks import stacked
+from widemargin.compute.cluster.crew import Crew
+from widemargin.core.arrays import Array, Matrix
+from widemargin.core.errors import InputError, quoted
+from widemargin.estimators.held_out import FOLDS
+from widemargin.estimators.preparing import learn_preparation
+from widemargin.estimators.recipe import Recipe, follow
+from widemargin.estimators.storage import to_saved
+from widemargin.files.examples.new_rows import RowReader
+from widemargin.files.examples.training import Choices, TrainingSet, training_set
+from widemargin.files.examples.truth import TruthReader
+from widemargin.files.reading import Reading
+from widemargin.files.tables.folder import Piece, sample_of, sample_table
+from widemargin.files.text import counted
+from widemargin.model.outputs import Outputs
+from widemargin.model.preparation import Preparation
+from widemargin.model.scores import classification_scores, regression_scores
+from widemargin.present.fit_record import FitRecord, HeldOut
+from widemargin.training.calibration import row_hashes
+
+# The driver learns the preparation from about this many cells.
+_SAMPLE_CELLS = 5_000_000
+# This many held-out rows measure an accuracy to a tenth of a point.
+_MOST_HELD_OUT = 200_000
+# These notes count the rows of the sample, which are not the files' own.
+_ABOUT_THE_SAMPLE = ("Left out ", "These classes have only one row")
+
+
+class Folder(NamedTuple):
+    pieces: list[Piece]
+    reading: Reading
+    sample: TrainingSet
+    n_rows: int
+
+
+def survey(pieces: list[Piece], source: str, reading: Reading, choices: Choices) -> Folder:
+    with Crew() as crew:
+        found = crew.ask(sample_of, pieces, reading=reading, most_cells=_SAMPLE_CELLS)
+    if not (samples := [sample for sample in found if sample]):
+        raise InputError(f"{source} has no rows of data.")
+    n_rows = sum(sample.n_rows for sample in samples)
+    table = sample_table(samples, f"a sample of {source}", reading)
+    sample = training_set(table, choices)
+    notes = [note for note in sample.notes if not note.startswith(_ABOUT_THE_SAMPLE)]
+    if len(table.lines) < n_rows:
+        notes.append(f"The columns were judged from {len(table.lines):,} of the {n_rows:,} rows.")
+    return Folder(pieces, reading, replace(sample, source=source, notes=notes), n_rows)
+
+
+class _Rows(NamedTuple):
+    """Prepared rows that have a target, which is a value or a class's number."""
+
+    X: Matrix
+    y: Array
+
+    def part(self, share: float, held_out: bool) -> "_Rows":
+        """Identical rows are held out together."""
+        kept = (row_hashes(self.X, 0) < share * 2**64) == held_out if len(self.y) else slice(0)
+        return _Rows(self.X[kept], self.y[kept])
+
+
+def _read(piece: Piece, reading: Reading, preparation: Preparation, target: str | None) -> _Rows:
+    reader, truth = RowReader(preparation), TruthReader(preparation.labels)
+    parts = [(np.empty((0, len(preparation.scaling.factor))), np.empty(0))]
+    for number, table in enumerate(piece.tables(reading)):
+        rows = reader.read(table, target)
+        y = np.zeros(rows.X.shape[0]) if target is None else truth.read(rows)
+        if truth.unknown:
+            raise InputError(
+                f"{piece.name} has the label {quoted(truth.unknown[0])}, which is one of too many."
+            )
+        parts[number:] = [(rows.X[~np.isnan(y)], y[~np.isnan(y)])]
+    X, y = map(stacked, zip(*parts, strict=True))
+    return _Rows(X, y if preparation.labels is None else y.astype(np.intp))
+
+
+def fit_folder(folder: Folder, recipe: Recipe, score: bool = True) -> FitRecord:
+    sample, target = folder.sample, folder.sample.target
+    prepared = learn_preparation(sample, scale=recipe.scale)
+    shared = [
+        dask.delayed(value, traverse=False) for value in (folder.reading, prepared.preparation)
+    ]
+    pieces = (dask.delayed(piece, traverse=False) for piece in folder.pieces)
+    parts = [dask.delayed(_read)(piece, *shared, sample.target_name) for piece in pieces]
+    width = prepared.X.shape[1]
+
+    def train(rows: list[Any], title: str) -> tuple[Any, Any]:
+        X = da.concatenate([da.from_delayed(r[0], (np.nan, width), float) for r in rows])
+        blocks = [da.from_delayed(r[1], (np.nan,), float) for r in rows]
+        y = None if target.y is None else da.concatenate(blocks, allow_unknown_chunksizes=True)
+        y = y if y is None else y.persist()
+        return follow(recipe, X, y, title), y
+
+    fitted, y = train(parts, "Searching" if recipe.search else "Fitting")
+    estimator, notes = fitted.estimator, [f"Warning: {warning}" for warning in fitted.warnings]
+    estimator.model_ = replace(estimator.model_, classes=target.classes)
+    if absent := folder.n_rows - estimator.shape_fit_[0]:
+        notes.insert(0, f"Left out {counted(absent, 'row')} with no target.")
+    held_out, share = None, min(1 / FOLDS, _MOST_HELD_OUT / folder.n_rows)
+    try:
+        if score:
+            fold, seen = train(
+                [dask.delayed(_Rows.part)(p, share, False) for p in parts], "Scoring"
+            )
+            notes += [f"Warning, while scoring: {warning}" for warning in fold.warnings[:1]]
+            held = [dask.delayed(_Rows.part)(part, share, True) for part in parts]
+            held_out = _scored(fold.estimator.model_, held, seen, len(target.labels or "01"))
+    except InputError as error:
+        notes.append(f"Nothing was scored, because a fold could not be fitted: {error}")
+    return FitRecord(
+        source=sample.source,
+        target=sample.target_name,
+        task=target.task,
+        saved=to_saved(estimator, prepared.preparation),
+        X=prepared.X[:0],
+        # The summary needs only the range.
+        y=None if y is None else np.array(dask.compute(y.min(), y.max())),
+        treatments=[*prepared.treatments, *sample.set_aside],
+        held_out=held_out,
+        search=fitted.search,
+        notes=[*sample.notes, *notes],
+        target_unit=fitted.target_unit,
+        parameters=fitted.parameters,
+    )
+
+
+def _judged(model: Any, rows: _Rows) -> tuple[Array, Array, Array] | None:
+    if not len(rows.y):
+        return None
+    outputs = Outputs(model)
+    strengths = rows.y[:, None] if outputs.regresses else outputs.strengths(rows.X)
+    return rows.y, outputs.predictions(rows.X), strengths
+
+
+def _scored(model: Any, held: list[Any], seen: Any, n_classes: int) -> HeldOut | None:
+    """`seen` has the targets that the model learnt from."""
+    shared = dask.delayed(model, traverse=False)
+    found = list(filter(None, dask.compute(*(dask.delayed(_judged)(shared, h) for h in held))))
+    if not found:
+        return None
+    truth, predictions, own = map(np.concatenate, zip(*found, strict=True))
+    rows = np.arange(len(truth))
+    if seen is None:
+        return HeldOut(rows, 1, 2 * predictions - 1, None, None, None)
+    if model.classes is None:
+        guesses = np.full(len(truth), float(seen.mean()))
+        errors = (regression_scores(truth, given) for given in (predictions, guesses))
+        return HeldOut(rows, 1, predictions, None, *errors)
+    # A class with few rows may be absent from the training rows.
+    predictions, strengths = model.classes[predictions], np.full((len(truth), n_classes), -np.inf)
+    strengths[:, model.classes] = own
+    commonest = da.bincount(seen, minlength=n_classes).compute().argmax()
+    scores = classification_scores(truth, predictions, strengths)
+    baseline = classification_scores(
+        truth, np.full(len(truth), commonest), np.zeros_like(strengths)
+    )
+    return HeldOut(rows, 1, predictions, None, scores, baseline)

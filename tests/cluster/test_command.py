@@ -61,6 +61,12 @@ def test_a_sample_has_the_rarest_class_and_category(fit, monkeypatch):
     assert "teal" in load("rows.wm")[0].preparation.columns.used[1].categories
 
 
+def test_a_search(fit):
+    found = fit("rows --ignore price --search --C 1 --no-score")
+    assert found["search"]["settings"] > 2
+    assert found["certificate"]["converged"]
+
+
 def test_a_bad_file_is_named(fit, tmp_path):
     assert "is also an input" in fit("rows -o rows/a.parquet")
     assert "--report cannot" in fit("rows --report page.html")

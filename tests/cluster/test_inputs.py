@@ -1,5 +1,6 @@
 """Data frames, lazy predictions, and what is refused."""
 
+import os
 import subprocess
 import sys
 
@@ -11,7 +12,7 @@ import pytest
 from chunked import chunked, sorted_problem
 from scipy import sparse
 
-from widemargin import SVC, SVR, LinearSVC, OneClassSVM, verify
+from widemargin import SVC, SVCCV, SVR, LinearSVC, LinearSVCCV, OneClassSVM, verify
 from widemargin.core.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("client")
@@ -77,6 +78,18 @@ def test_predictions_for_other_rows_or_after_a_refit_are_not_confused():
     np.testing.assert_allclose(da.compute(*lazy), [*expected, model.predict(X)], atol=1e-9)
 
 
+def test_a_search_spreads_its_gammas_over_the_workers():
+    def scoring(model, X, y):
+        return {"accuracy": model.score(X, y), "process": os.getpid()}
+
+    search = SVCCV(Cs=[1, 10], gammas=[0.1, 1, 3, 10], cv=3, scoring=scoring, refit="accuracy")
+    ours = search.fit(chunked(X, True), chunked(y)).cv_results_
+    assert verify(search, chunked(X), y).converged
+    assert len(set(ours["split0_test_process"]) - {os.getpid()}) == 2
+    local = search.fit(X, y).cv_results_
+    np.testing.assert_allclose(ours["mean_test_accuracy"], local["mean_test_accuracy"], atol=0.011)
+
+
 def spoiled(values, row, value):
     values = values.astype(float)
     values[row] = value
@@ -88,6 +101,7 @@ def spoiled(values, row, value):
     [
         (LinearSVC(penalty="l1"), (chunked(X), y), "penalty='l1' cannot be used with Dask"),
         (LinearSVC(multi_class="crammer_singer"), (chunked(X), y), "multi_class='crammer_singer'"),
+        (LinearSVCCV(), (chunked(X), y), "LinearSVCCV cannot"),
         (SVC(warm_start=True), (chunked(X), y), "warm_start=True cannot"),
         (SVC(kernel="precomputed"), (chunked(X @ X.T), y), "precomputed or callable"),
         (SVC(), (spoiled(X, 25, np.nan), y), "starts at row 21: Input X contains NaN at row 4,"),

@@ -10,6 +10,7 @@ import widemargin
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError
 from widemargin.estimators.held_out import held_out_folds
+from widemargin.estimators.lazy import computed
 from widemargin.model.linear_model import LinearModel
 from widemargin.present.fit_record import Search
 from widemargin.present.progress import showing_progress
@@ -59,7 +60,7 @@ def follow(recipe: Recipe, X: Matrix, y: Array | None, title: str) -> Fitted:
 
 
 def _search(recipe: Recipe, X: Matrix, y: Array | None) -> tuple[Any, Search]:
-    masks = held_out_folds(X, y, SEARCH_ONE_FOLD_ROWS)
+    masks = held_out_folds(*computed(X, y), SEARCH_ONE_FOLD_ROWS)
     if not masks:
         raise InputError("There are too few distinct rows to hold any out for --search.")
     parameters = dict(recipe.parameters)

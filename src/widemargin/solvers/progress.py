@@ -61,6 +61,10 @@ class Run:
         return working_time() - self._started
 
     @property
+    def seconds_left(self) -> float:
+        return self._max_time - self.seconds
+
+    @property
     def out_of_time(self) -> bool:
         return self.seconds >= self._max_time
 

@@ -8,7 +8,7 @@ from widemargin.compute.cluster.crew import Crew
 from widemargin.core.certificate import Certificate
 from widemargin.core.errors import InputError
 from widemargin.estimators.base import KernelEstimator
-from widemargin.estimators.cluster.intake import take_in
+from widemargin.estimators.cluster.intake import check_columns, take_in
 from widemargin.model.verify import certificate_of
 from widemargin.training.cluster.verify import kernel_sums, linear_certificate
 
@@ -39,6 +39,20 @@ def train(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, str 
         from widemargin.training.cluster.linear import fit_linear_model
 
         return fit_linear_model(chunks, estimator._settings())
+
+
+def spread_search(template: Any, X: Any) -> Any:
+    """A context that gives a search its `Spread`. Any refusal comes before the rows are gathered."""
+    from widemargin.training.cluster.search import spreading
+
+    if not isinstance(template, KernelEstimator):
+        raise InputError(
+            "LinearSVCCV cannot be used with Dask input, as it has no values of gamma to share "
+            "out. Search on a sample of the rows, and fit LinearSVC on them all."
+        )
+    _refuse(template, _REFUSED_IN_FITS)
+    check_columns(template, X, reset=True)
+    return spreading(Crew())
 
 
 def verify_on_cluster(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Certificate:

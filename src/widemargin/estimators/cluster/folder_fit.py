@@ -94,11 +94,11 @@ def fit_folder(folder: Folder, recipe: Recipe, score: bool = True) -> FitRecord:
     ]
     pieces = (dask.delayed(piece, traverse=False) for piece in folder.pieces)
     parts = [dask.delayed(_read)(piece, *shared, sample.target_name) for piece in pieces]
-    width = prepared.X.shape[1]
+    width, kind = prepared.X.shape[1], float if target.classes is None else np.intp
 
     def train(rows: list[Any], title: str) -> tuple[Any, Any]:
         X = da.concatenate([da.from_delayed(r[0], (np.nan, width), float) for r in rows])
-        blocks = [da.from_delayed(r[1], (np.nan,), float) for r in rows]
+        blocks = [da.from_delayed(r[1], (np.nan,), kind) for r in rows]
         y = None if target.y is None else da.concatenate(blocks, allow_unknown_chunksizes=True)
         y = y if y is None else y.persist()
         return follow(recipe, X, y, title), y

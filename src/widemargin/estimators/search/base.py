@@ -4,6 +4,7 @@ import math
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from itertools import product
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -21,6 +22,7 @@ from widemargin.core.arrays import Array, Matrix
 from widemargin.core.certificate import Certificate
 from widemargin.core.errors import InputError
 from widemargin.estimators.fitting import Estimator, progress_of
+from widemargin.estimators.lazy import computed, is_lazy
 from widemargin.training.data import check_weights
 from widemargin.training.search.folds import Fold, Folds
 from widemargin.training.settings import check_parameters
@@ -86,7 +88,8 @@ class Search(BaseEstimator):
 
         check_parameters(vars(self))
         Cs, template = positive_numbers("Cs", self.Cs), self._template().set_params(verbose=0)
-        checker = clone(template)
+        checker, given, elsewhere = clone(template), (X, y, sample_weight), self._elsewhere(X)
+        X, y, sample_weight, groups = computed(X, y, sample_weight, groups)
         rows = checker._training_rows(X)
         targets = checker._checked_y(y, rows.shape[0])
         weight = check_weights(sample_weight, rows.shape[0])
@@ -97,9 +100,9 @@ class Search(BaseEstimator):
         given = indexable(on_host(X))[0]
         scorer = Scorer(template, given, folds, self.scoring, self.refit, weighted)
         cells, start = self._cells(template, rows, folds)
-        with progress_of(self):
+        with progress_of(self), elsewhere as spread:
             run = Run(cells.tol, self.max_time and _SEARCH_SHARE * self.max_time)
-            board = Scoreboard(Job(cells, scorer), run)
+            board = Scoreboard(Job(cells, scorer), run, spread)
             explore(board, Cs, gammas, start)
             out_of_time, scored = run.out_of_time, _in_order(board.cells, Cs, gammas)
             best = self._choose(scored, out_of_time)
@@ -111,7 +114,7 @@ class Search(BaseEstimator):
                 if self.max_time:
                     left = max(self.max_time - searched, (1 - _SEARCH_SHARE) * self.max_time)
                     final.set_params(max_time=left)
-                final.set_params(verbose=0).fit(X, y, sample_weight)
+                final.set_params(verbose=0).fit(*given)
                 final.set_params(max_time=self.max_time, verbose=self.verbose)
                 fitted |= {"best_estimator_": final, "refit_time_": run.seconds - searched}
         fitted |= {"best_score_": scored[best].mean, "cv_results_": results_of(scored)}
@@ -120,6 +123,14 @@ class Search(BaseEstimator):
         self.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")} | fitted
         self._report(scored, out_of_time)
         return self
+
+    def _elsewhere(self, X: Any) -> Any:
+        """A context that gives the `Spread` for Dask input, and otherwise None."""
+        if not is_lazy(X):
+            return nullcontext()
+        from widemargin.estimators.cluster.fitting import spread_search
+
+        return spread_search(self._template(), X)
 
     def _splits(self, X: Matrix, y: Array, groups: Any) -> list[Fold]:
         cv = 5 if self.cv is None else self.cv
@@ -202,6 +213,9 @@ class Search(BaseEstimator):
         """The final model's score on these rows, by `scoring`."""
         from sklearn.metrics import check_scoring
 
+        if self.scoring is not None:
+            # A scorer may ask anything of the rows.
+            X, y, sample_weight = computed(X, y, sample_weight)
         options = {} if sample_weight is None else {"sample_weight": sample_weight}
         found = check_scoring(self._best, self.scoring)(self._best, X, y, **options)
         return float(found[self.refit] if isinstance(found, dict) else found)

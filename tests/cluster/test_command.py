@@ -68,7 +68,7 @@ def test_a_search(fit):
 
 
 def test_a_bad_file_is_named(fit, tmp_path):
-    assert "is also an input" in fit("rows -o rows/a.parquet")
+    assert "rows/a.parquet" in fit("rows -o rows/a.parquet")
     assert "--report cannot" in fit("rows --report page.html")
     assert "no such folder" in fit("absent")
     assert "cannot reach a Dask scheduler" in fit("rows", "nonsense://")

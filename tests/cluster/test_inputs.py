@@ -38,7 +38,8 @@ def test_a_data_frame_with_text_labels_and_an_empty_partition(model):
 def test_labels_stay_with_their_rows_through_a_shuffle():
     table = pd.DataFrame({"x": np.arange(400) % 7 - 3.5, "key": np.arange(400) % 13})
     lazy = dd.from_pandas(table.assign(y=table["x"] > 0), npartitions=8).shuffle("key")
-    assert LinearSVC().fit(lazy[["x"]], lazy["y"]).score(table[["x"]], table["x"] > 0) == 1
+    model = LinearSVC().fit(lazy[["x"]], lazy["y"])
+    assert model.score(table[["x"]], table["x"] > 0) == model.score(lazy[["x"]], lazy["y"]) == 1
 
 
 def test_chunks_of_mixed_kinds_and_of_unknown_sizes():

@@ -32,7 +32,9 @@ def computing(score: Method) -> Method:
     @wraps(score)
     def dispatch(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
         if is_lazy(X):
-            predictions, y, sample_weight = computed(self.predict(X), y, sample_weight)
+            from widemargin.estimators.cluster.predicting import like_its_rows
+
+            predictions, y, sample_weight = computed(like_its_rows(self, X), y, sample_weight)
             self = SimpleNamespace(predict=lambda _: predictions)
         return score(self, X, y, sample_weight)
 
@@ -40,9 +42,29 @@ def computing(score: Method) -> Method:
 
 
 def computed(*values: Any) -> tuple[Any, ...]:
-    """The values on this machine. Lazy ones are computed together, so their rows stay in step."""
+    """The values, on this machine."""
     if not any(map(is_lazy, values)):
         return values
     import dask
 
-    return dask.compute(*values, traverse=False)
+    return together(lambda lazy: dask.compute(*lazy), values)
+
+
+def together(start: Callable[[list[Any]], Any], values: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Replace the lazy values by what `start` makes of a list of them.
+
+    Two runs of a shuffle may order rows differently, so what they share must be computed once.
+    Dask does that for several frames or several arrays, but not for a mixture.
+    """
+    found = list(values)
+    for framed in (True, False):
+        places = [k for k, v in enumerate(values) if is_lazy(v) and is_framed(v) == framed]
+        for k, value in zip(
+            places, start([values[k] for k in places]) if places else (), strict=True
+        ):
+            found[k] = value
+    return tuple(found)
+
+
+def is_framed(lazy: Any) -> bool:
+    return hasattr(type(lazy), "map_partitions")

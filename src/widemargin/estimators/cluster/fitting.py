@@ -42,7 +42,7 @@ def train(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, str 
 
 
 def spread_search(template: Any, X: Any) -> Any:
-    """A context that gives a search its `Spread`. Any refusal comes before the rows are gathered."""
+    """A context that gives a search its `Spread`. A refusal comes before the rows are gathered."""
     from widemargin.training.cluster.search import spreading
 
     if not isinstance(template, KernelEstimator):

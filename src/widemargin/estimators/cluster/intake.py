@@ -19,7 +19,7 @@ from widemargin.core.arrays import Array, Matrix
 from widemargin.core.dual import bounds_of
 from widemargin.core.errors import InputError, quoted
 from widemargin.estimators.inputs import checked_rows
-from widemargin.estimators.lazy import is_lazy
+from widemargin.estimators.lazy import together
 from widemargin.training.data import check_weights, refuse_no_weight
 
 
@@ -93,14 +93,12 @@ def take_in(crew: Crew, estimator: Any, X: Any, y: Any, weight: Any, reset: bool
     return Chunks(crew, rows, labels, bounds, n_columns, int(n_bytes), float(total))
 
 
-def _persist(crew: Crew, X: Any, *others: Any) -> list[Any]:
+def _persist(crew: Crew, X: Any, *others: Any) -> tuple[Any, ...]:
     """The futures of each lazy input's blocks. A local input is returned as it is."""
     X = as_array(X) if isinstance(X, da.Array) else X
-    lazy = [X, *filter(is_lazy, others)]
-    # In one graph, what they share is computed once. Two runs of a shuffle may order rows apart.
-    persisted = crew.client.persist(lazy)
-    futures = [crew.own(_blocks(collection)) for collection in persisted]
-    return [futures.pop(0) if is_lazy(item) else item for item in (X, *others)]
+    return together(
+        lambda lazy: [crew.own(_blocks(c)) for c in crew.client.persist(lazy)], (X, *others)
+    )
 
 
 def _blocks(collection: Any) -> list[Future]:

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.core.arrays import Array
 from widemargin.estimators.cluster.intake import as_array, check_columns, plain_block, unnamed
+from widemargin.estimators.lazy import is_framed
 
 
 def lazily(estimator: Any, method: str, X: Any) -> da.Array:
@@ -21,6 +22,21 @@ def lazily(estimator: Any, method: str, X: Any) -> da.Array:
     index, width = "ik"[: empty.ndim], dict(zip("k", empty.shape[1:], strict=False))
     options = {"new_axes": width, "meta": empty, "name": f"{method}-{model.key}"}
     return da.blockwise(_block, index, X, "ij", model, None, method, None, empty, None, **options)
+
+
+def like_its_rows(estimator: Any, X: Any) -> Any:
+    """The predictions, as a series if X is a frame, to be computed along with its columns."""
+    predictions = lazily(estimator, "predict", X)
+    if not is_framed(X):
+        return predictions
+    model = dask.delayed(estimator, traverse=False)
+    return X.map_partitions(_series, model, predictions._meta, meta=(None, predictions.dtype))
+
+
+def _series(frame: Any, estimator: Any, empty: Array) -> Any:
+    import pandas as pd
+
+    return pd.Series(estimator.predict(frame) if len(frame) else empty)
 
 
 def _block(blocks: list[Any], estimator: Any, method: str, empty: Array) -> Array:

@@ -88,7 +88,7 @@ class Search(BaseEstimator):
 
         check_parameters(vars(self))
         Cs, template = positive_numbers("Cs", self.Cs), self._template().set_params(verbose=0)
-        checker, given, elsewhere = clone(template), (X, y, sample_weight), self._elsewhere(X)
+        checker, arguments, elsewhere = clone(template), (X, y, sample_weight), self._elsewhere(X)
         X, y, sample_weight, groups = computed(X, y, sample_weight, groups)
         rows = checker._training_rows(X)
         targets = checker._checked_y(y, rows.shape[0])
@@ -114,7 +114,7 @@ class Search(BaseEstimator):
                 if self.max_time:
                     left = max(self.max_time - searched, (1 - _SEARCH_SHARE) * self.max_time)
                     final.set_params(max_time=left)
-                final.set_params(verbose=0).fit(*given)
+                final.set_params(verbose=0).fit(*arguments)
                 final.set_params(max_time=self.max_time, verbose=self.verbose)
                 fitted |= {"best_estimator_": final, "refit_time_": run.seconds - searched}
         fitted |= {"best_score_": scored[best].mean, "cv_results_": results_of(scored)}

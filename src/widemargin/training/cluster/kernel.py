@@ -106,7 +106,8 @@ class _ClusterFit:
         calibrator = Calibrator(
             core.setup, classes, shard.weight / factors[shard.y], self.settings.seed
         )
-        return calibrator.fit(batch, solution)
+        solved = solution.beta, solution.score, solution.decision
+        return calibrator.fit(batch, *solved, self.settings.form.C)
 
     def assemble(self, found: list[tuple[Shard, Part]]) -> KernelModel:
         shard = Shard.joined([vectors for vectors, _ in found])

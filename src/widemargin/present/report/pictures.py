@@ -150,7 +150,7 @@ def _slice_picture(probe: Probe, view: Slice) -> Picture:
         honesty = (
             f"This is only a slice. The model also uses {count(view.hidden, 'other column')}, "
             "held here at what is usual for each spot. A row's own values differ from those, so "
-            "it may seem to be on the wrong side when it is not. The slice gives the same answer "
+            "its side here may not be its real one. The slice gives the same answer "
             f"as the whole model for {percent(view.agreement, 0)} of the rows drawn."
         )
     return picture(
@@ -219,6 +219,8 @@ def _side_picture(probe: Probe, view: SideView) -> Picture:
         f"Each mark is a training row. The model prefers {left} on the left and {right} on the "
         "right, and a row's side is exact. Its height only spreads the rows out. Training rows "
         "look tidier than new ones will.",
+        "This model predicts by its probabilities, which may tip a row near the line the other way."
+        * (getattr(probe.model, "calibration", None) is not None),
         _left_out(points, limits, total),
     )
 

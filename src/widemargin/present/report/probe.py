@@ -63,7 +63,13 @@ class Probe:
         """(n_rows, n_functions)."""
         if isinstance(self.model, KernelModel):
             return decision_values(self.model, X, self.record.saved.parameters.get("n_jobs"))
-        return linear_values(X, self.model.weights, self.model.intercept)
+        return linear_values(X, self._weights, self.model.intercept)
+
+    @cached_property
+    def _weights(self) -> Matrix:
+        """In the order that a sparse product would otherwise copy them into at every call."""
+        weights: Matrix = self.model.weights
+        return np.asfortranarray(weights) if isinstance(weights, np.ndarray) else weights.tocsc()
 
     def functions_of(self, classes: Array) -> tuple[Array, Array]:
         """For each row, its class's functions, and the sign that makes each favour that class."""

@@ -188,7 +188,7 @@ def test_a_table_is_prepared_inside_the_graph(export, has_header):
     model = SVC().fit(*blobs(2, d=8)[:2])
     session = export(model, preparation)
     numbers = np.array([[1, np.nan, 3, 4, 5], [np.nan, 1, 0, 2, 1]])
-    colours, answers = ["RED", "blå", "NA", "A", "-"], ["yes", "no", "", "Yes", "maybe"]
+    colours, answers = ["RED", "blå", "NA", "b", "-"], ["yes", "no", "", "Yes", "maybe"]
     feed = {"v0": colours, "prediction_": numbers[0], "X": answers, "day": numbers[1]}
     if not has_header:
         feed = {"X": numbers.T, "v0": colours, "X_": answers}

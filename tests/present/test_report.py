@@ -176,6 +176,13 @@ def test_a_slice_says_how_far_it_can_be_trusted_and_avoids_twin_columns():
     assert f"for {found.agreement:.0%} of the rows drawn" in text
 
 
+def test_a_regressions_curve_runs_through_the_rows_despite_idle_columns():
+    X = np.random.default_rng(0).uniform(-1, 1, size=(400, 12))
+    found = view(record_of(SVR(gamma=0.3, C=10, epsilon=0.01), X, 5 * X[:, 3], held_out=False))
+    assert found.axes[0].name == "feature 4"
+    assert_allclose(found.values[10:-10, 0], 5 * found.grids[0][10:-10], atol=0.3)
+
+
 def test_no_slice_is_drawn_where_two_columns_say_little():
     X = np.random.default_rng(0).normal(size=(500, 40))
     assert isinstance(view(record_of(LinearSVC(), X, X.sum(axis=1) > 0)), SideView)
@@ -209,13 +216,16 @@ def test_bad_news_is_at_the_top_and_each_column_is_accounted_for():
         Treatment("gaps filled", ["size"]),
         Treatment("standardised", ["noise", "size"]),
     ]
+    record = replace(record, source="/home/me/a.csv", notes=["/home/me/a.csv has a title."])
     page = Page(replace(record, saved=replace(record.saved, model=model), treatments=steps))
     assert "no better than guessing" in page.text["top"]
     assert "Training stopped before" in page.text["top"]
     assert "Not converged" in page.text["certificate"]
     assert "Duality gap" not in page.text["certificate"]
+    assert "/home/me" not in str(page.text)
     assert page.text["preparation"].endswith(
-        "Gaps filled; standardised size Standardised noise Set aside as an identifier id"
+        "Gaps filled; standardised size Standardised noise Set aside as an identifier id "
+        "Notes a.csv has a title."
     )
 
 

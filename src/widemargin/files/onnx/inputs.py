@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from widemargin.core.arrays import Array
+from widemargin.files.examples.words import Vocabulary
 from widemargin.files.model_file import SavedModel
 from widemargin.files.onnx.graph import FLOAT, TEXT, Port, Value
 from widemargin.files.onnx.outputs import NAMES
@@ -120,13 +121,11 @@ def _encode(table: TableColumns, named: list[Column], inputs: list[Value]) -> Va
 
 def _indicators(column: Column, table: TableColumns, texts: Value) -> Value:
     """ONNX cannot trim text or fold its case, so the usual spellings are listed."""
-    places = {category: place for place, category in enumerate(column.categories)}
-    if "" in places:
-        places = dict.fromkeys([*sorted(MISSING), *table.missing], places[""]) | places
-    for text, place in list(places.items()):
-        if len(text) > 2 or column.categories[place] == "":
-            for other in (text.lower(), text.upper(), text.capitalize(), text.title()):
-                places.setdefault(other, place)
+    gaps = MISSING | {text.strip().casefold() for text in table.missing}
+    known, find = [*column.categories, *sorted(gaps)], Vocabulary(column.categories).find
+    cases = (str, str.lower, str.upper, str.capitalize, str.title)
+    spellings = (case(text) for text in known for case in cases)
+    places = {text: find("" if text.casefold() in gaps else text) for text in spellings}
     codes = texts.op(
         "LabelEncoder",
         domain="ai.onnx.ml",

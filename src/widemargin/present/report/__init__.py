@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from widemargin.core.certificate import GAP_LIMIT
+from widemargin.files.text import counted
 from widemargin.model.scores import ClassScores
 from widemargin.present.figures.report import draw_confusion
 from widemargin.present.fit_record import FitRecord
+from widemargin.present.fit_summary import facts
 from widemargin.present.page import render
 from widemargin.present.report import pictures, verdict, wording
 from widemargin.present.report.influence import influences
@@ -44,7 +46,8 @@ def report_page(record: FitRecord) -> str:
         margins=pictures.margins_picture(probe),
         treatments=_treatments(record),
         search=None,
-        facts={},
+        facts=facts(record),
+        counted=counted,
     )
 
 

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from widemargin.core.arrays import Array
+from widemargin.files.text import counted
+from widemargin.model.outputs import Outputs
 from widemargin.present.figures import canvas
 from widemargin.present.figures import report as figures
 from widemargin.present.page import svg_address
 from widemargin.present.report.probe import Probe
 from widemargin.present.report.views import MOST_POINTS, Axis, SideView, Slice
-from widemargin.present.report.wording import amount, count, named, percent
+from widemargin.present.report.wording import amount, named, percent
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ def residuals_picture(probe: Probe) -> Picture:
         figures.draw_tube(ax, np.array(limits), np.array(limits), 0, "exactly right")
         figures.frame(ax, [limits, limits], ["predicted", "true"])
 
+    total = len(truth) if probe.record.held_out else probe.record.X.shape[0]
     half, most = np.quantile(np.abs(truth - predicted), [0.5, 0.9])
     return picture(
         draw,
@@ -51,7 +54,7 @@ def residuals_picture(probe: Probe) -> Picture:
         "residual. A bend or a funnel in the dots means that some range is predicted less well.",
         f"Half of the predictions are within {amount(half)} of the truth, and nine in ten are "
         f"within {amount(most)}.",
-        _left_out(points, [limits, limits], len(truth)),
+        _left_out(points, [limits, limits], total),
     )
 
 
@@ -110,7 +113,8 @@ def _predictions(probe: Probe) -> tuple[Array, Array, str]:
     assert y is not None
     if held_out:
         return y[held_out.rows], held_out.predictions, "held-out"
-    return y, probe.values(probe.record.X)[:, 0], "training"
+    rows = probe.some_rows(MOST_POINTS)
+    return y[rows], probe.values(probe.rows(rows))[:, 0], "training"
 
 
 def _margins(probe: Probe) -> tuple[Array, str]:
@@ -118,9 +122,10 @@ def _margins(probe: Probe) -> tuple[Array, str]:
     if record.held_out and record.held_out.margins is not None:
         margins = record.held_out.margins
         return margins[np.isfinite(margins)], "held-out"
-    rows = probe.random.permutation(record.X.shape[0])[: max(probe.affordable_rows, MOST_POINTS)]
+    rows = probe.some_rows(MOST_POINTS)
     classes = np.ones(len(rows), int) if record.y is None else record.y[rows]
-    return probe.margins(probe.values(probe.rows(rows)), classes), "training"
+    both = Outputs(probe.model).strengths_and_margins(probe.rows(rows))
+    return both[np.arange(len(rows)), len(probe.labels) + classes], "training"
 
 
 def view_picture(probe: Probe, view: Slice | SideView) -> Picture:
@@ -148,7 +153,7 @@ def _slice_picture(probe: Probe, view: Slice) -> Picture:
     honesty = "The model uses no other columns, so this is the whole picture."
     if view.hidden:
         honesty = (
-            f"This is only a slice. The model also uses {count(view.hidden, 'other column')}, "
+            f"This is only a slice. The model also uses {counted(view.hidden, 'other column')}, "
             "held here at what is usual for each spot. A row's own values differ from those, so "
             "its side here may not be its real one. The slice gives the same answer "
             f"as the whole model for {percent(view.agreement, 0)} of the rows drawn."
@@ -179,9 +184,9 @@ def _curve_picture(probe: Probe, view: Slice) -> Picture:
         f"The prediction, against {named(axes[0].name)}",
         "A model that predicts a number has a curve in place of a boundary. Each dot is a training "
         f"row, and the line shows how the prediction changes with {named(axes[0].name)}.",
-        f"This is only a slice. The model also uses {count(view.hidden, 'other column')}, held "
-        "here at what is usual for each spot. A dot's distance from the line is therefore not "
-        "that row's error."
+        f"This is only a slice. The model also uses {counted(view.hidden, 'other column')}, and "
+        "the line is an average over what is usual for them at each spot. A dot's distance from "
+        "the line is therefore not that row's error."
         if view.hidden
         else "The model uses no other columns, so this is the whole picture.",
         _left_out(points, [axis.limits for axis in axes], probe.record.X.shape[0]),
@@ -205,7 +210,7 @@ def _side_picture(probe: Probe, view: SideView) -> Picture:
         ax.set_yticks([])
 
     left, right = map(named, labels.values())
-    size = count(len(probe.bounds) - 1, "column")
+    size = counted(len(probe.bounds) - 1, "column")
     size += f" and {len(probe.labels):,} classes" * (len(probe.labels) > 2)
     total = record.X.shape[0] if record.y is None else int(np.isin(record.y, view.pair).sum())
     return picture(
@@ -242,4 +247,4 @@ def _left_out(points: Array, limits: list[tuple[float, float]], total: int) -> s
     low, high = np.array(limits).T
     outside = int(((points < low) | (points > high)).any(axis=1).sum())
     sample = f"A sample of {len(points):,} of the {total:,} rows is drawn. " * (len(points) < total)
-    return (sample + f"Beyond the edges: {count(outside, 'row')}." * bool(outside)).strip()
+    return (sample + f"Beyond the edges: {counted(outside, 'row')}." * bool(outside)).strip()

@@ -56,6 +56,10 @@ class Probe:
         """Training rows at random, with replacement."""
         return self.rows(self.random.integers(self.record.X.shape[0], size=count))
 
+    def some_rows(self, fewest: int) -> Array:
+        """The places of as many training rows as can be afforded."""
+        return self.random.permutation(self.record.X.shape[0])[: max(self.affordable_rows, fewest)]
+
     def rows(self, places: Array) -> Matrix:
         return self.record.X[places].astype(np.float64)
 
@@ -80,17 +84,13 @@ class Probe:
             return pairs_of_class(k)[classes], sides_of_class(k)[classes]
         return classes[:, None], np.ones((len(classes), 1))
 
-    def margins(self, values: Array, classes: Array) -> Array:
-        """Each row's least signed margin, were it of the given class."""
-        functions, signs = self.functions_of(classes)
-        return (np.take_along_axis(values, functions, 1) * signs).min(axis=1)
-
     def strengths(self, values: Array) -> Array:
         """(n_rows, n_classes), continuous in the values, and greatest for an outright winner."""
         k = len(self.labels)
         if isinstance(self.model, KernelModel) and self.model.calibration is not None:
             return class_probabilities(values, self.model.calibration, k)
-        return np.column_stack([self.margins(values, np.full(len(values), c)) for c in range(k)])
+        functions, signs = self.functions_of(np.arange(k))
+        return (values[:, functions] * signs).min(axis=2)
 
     def winners(self, values: Array) -> Array:
         """Each row's predicted class. All of a regression's rows count as one class."""

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from widemargin.core.arrays import Array
+from widemargin.files.text import counted
 from widemargin.model.scores import ClassScores, RegressionScores
 from widemargin.present.fit_record import FitRecord
-from widemargin.present.report.wording import amount, count, named, percent
+from widemargin.present.report.wording import amount, named, percent
 
 # A class that is found less often than this is named at the top of the page.
 _POOR_RECALL = 0.5
@@ -40,7 +41,7 @@ class MixUp:
 def headline(record: FitRecord, labels: list[str]) -> str:
     held_out = record.held_out
     if held_out is None:
-        return "There were too few distinct rows to hold any out, so this model is untested."
+        return "No rows were held out to try it on, so this model is untested."
     scores, baseline = held_out.scores, held_out.baseline
     if isinstance(scores, ClassScores) and isinstance(baseline, ClassScores):
         guesses = np.flatnonzero(baseline.confusion.sum(axis=0))
@@ -79,7 +80,7 @@ def cautions(record: FitRecord, labels: list[str]) -> Iterator[str]:
     elif isinstance(scores, RegressionScores) and isinstance(baseline, RegressionScores):
         yield from ["The model does no better than guessing."] * (scores.rmse >= baseline.rmse)
     if len(held_out.rows) < _FEW_ROWS:
-        yield f"These figures rest on only {count(len(held_out.rows), 'row')}, so they are rough."
+        yield f"These figures rest on only {counted(len(held_out.rows), 'row')}, so they are rough."
 
 
 def method(record: FitRecord) -> str:

@@ -34,6 +34,8 @@ _LEAST_AGREEMENT = 0.7
 _WORTH_SWITCHING = 0.03
 # Places along an axis at which the model is asked: the least that draws a curve, and plenty.
 _COARSEST, _FINEST = 30, 70
+# The fewest slices whose mean is steady, and plenty.
+_PARALLEL_SLICES = 12, 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,8 +127,10 @@ def _best_slice(probe: Probe, ranked: list[Influence]) -> Slice | None:
             axes.append(axis)
     if not axes:
         return None
+    if not probe.labels:
+        return _curve(probe, axes[0], rows, answers)
     best, best_score = None, -np.inf
-    for chosen in combinations(axes, min(2, len(axes))) if probe.labels else [(axes[0],)]:
+    for chosen in combinations(axes, min(2, len(axes))):
         terms = _terms(chosen, [axis.places for axis in chosen])
         plane = np.linalg.lstsq(terms, rows, rcond=None)[0]
         same = probe.winners(probe.values(terms @ plane)) == winners
@@ -142,6 +146,20 @@ def _best_slice(probe: Probe, ranked: list[Influence]) -> Slice | None:
     over_grid = probe.values(_terms(chosen, places) @ plane)
     hidden = len(probe.bounds) - 1 - len(chosen)
     return Slice(list(chosen), answers, grids, over_grid, agreement, hidden)
+
+
+def _curve(probe: Probe, axis: Axis, rows: Array, answers: Array) -> Slice:
+    """A regression's mean prediction over parallel slices, each of which passes through a row.
+
+    The central slice alone is nearer to every support vector than real rows are, so it overshoots.
+    """
+    terms, grid = _terms((axis,), [axis.places]), axis.grid(_FINEST)
+    plane = np.linalg.lstsq(terms, rows, rcond=None)[0]
+    count = int(np.clip(probe.affordable_rows // len(grid), *_PARALLEL_SLICES))
+    shifts = (rows - terms @ plane)[:count]
+    points = (_terms((axis,), [grid]) @ plane)[:, None] + (shifts - shifts.mean(axis=0))
+    values = probe.values(points.reshape(-1, rows.shape[1])).reshape(len(grid), -1, 1).mean(axis=1)
+    return Slice([axis], answers, [grid], values, 1.0, len(probe.bounds) - 2)
 
 
 def _alike(first: Axis, second: Axis) -> bool:

@@ -1,7 +1,9 @@
 """Numbers and names as the report writes them."""
 
 import math
+import re
 from decimal import Decimal
+from pathlib import PurePath
 
 from widemargin.present.document import printable
 
@@ -31,10 +33,6 @@ def amount(value: float) -> str:
     return text.replace("-", "−")
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
-
-
 def name(text: str) -> str:
     text = printable(text)
     return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
@@ -43,6 +41,16 @@ def name(text: str) -> str:
 def named(text: str) -> str:
     """A name within a sentence."""
     return f"“{name(text)}”"
+
+
+def file_name(path: str) -> str:
+    """Its folders would tell the page's readers about the writer's computer."""
+    return name(PurePath(path).name)
+
+
+def split_at_options(text: str) -> list[str]:
+    """Text and options, such as --balanced, in turn."""
+    return re.split(r"(?<= )(--[a-z][a-z-]*)", text)
 
 
 def sentence(text: str) -> str:

@@ -15,7 +15,7 @@ from scipy.stats import binomtest
 
 from widemargin import SVC, SVR, LinearSVC, LinearSVR, NuSVR, OneClassSVM
 from widemargin.core.certificate import Certificate
-from widemargin.present.fit_record import Treatment
+from widemargin.present.fit_record import Search, Treatment
 from widemargin.present.report import influence, report_page, verdict, wording
 from widemargin.present.report.influence import influences
 from widemargin.present.report.probe import Probe
@@ -176,11 +176,22 @@ def test_a_slice_says_how_far_it_can_be_trusted_and_avoids_twin_columns():
     assert f"for {found.agreement:.0%} of the rows drawn" in text
 
 
-def test_a_regressions_curve_runs_through_the_rows_despite_idle_columns():
+def test_a_regressions_curve_is_its_partial_dependence_where_columns_are_independent():
     X = np.random.default_rng(0).uniform(-1, 1, size=(400, 12))
-    found = view(record_of(SVR(gamma=0.3, C=10, epsilon=0.01), X, 5 * X[:, 3], held_out=False))
+    record = record_of(SVR(gamma=0.3, C=10, epsilon=0.01), X, 5 * X[:, 3], held_out=False)
+    found, model = view(record), record.saved.model
     assert found.axes[0].name == "feature 4"
-    assert_allclose(found.values[10:-10, 0], 5 * found.grids[0][10:-10], atol=0.3)
+    means = [model.values(np.where(np.arange(12) == 3, x, X)).mean() for x in found.grids[0]]
+    assert_allclose(found.values[:, 0], means, atol=0.2)
+
+
+@pytest.mark.parametrize("gammas", [None, np.array([0.5, 0.5, 2, 2])], ids=["linear", "kernel"])
+def test_a_search_is_drawn_and_its_choice_named(gammas):
+    cells, y = table()
+    search = Search(np.array([1, 8, 2, 16]), gammas, np.array([0.7, 0.9, 0.8, 0.6]), 1, "accuracy")
+    page = Page(replace(record_of(SVC(), cells, y > 0), search=search))
+    assert f"chose C = 8{'' if gammas is None else ' and gamma = 0.5'}." in page.text["search"]
+    assert len(page.figures) == 3
 
 
 def test_no_slice_is_drawn_where_two_columns_say_little():

@@ -7,8 +7,9 @@ import numpy as np
 from widemargin.core.certificate import GAP_LIMIT
 from widemargin.files.text import counted
 from widemargin.model.scores import ClassScores
+from widemargin.present.figures.heat_map import draw_scores
 from widemargin.present.figures.report import draw_confusion
-from widemargin.present.fit_record import FitRecord
+from widemargin.present.fit_record import FitRecord, Search
 from widemargin.present.fit_summary import facts
 from widemargin.present.page import render
 from widemargin.present.report import pictures, verdict, wording
@@ -45,7 +46,7 @@ def report_page(record: FitRecord) -> str:
         boundary=view and pictures.view_picture(probe, view),
         margins=pictures.margins_picture(probe),
         treatments=_treatments(record),
-        search=None,
+        search=record.search and _search_picture(record.search),
         facts=facts(record),
         counted=counted,
     )
@@ -89,3 +90,23 @@ def _treatments(record: FitRecord) -> list[tuple[bool, str, list[str]]]:
         actions = "; ".join(step.action for step in steps)
         rows.append((any(step.sets_aside for step in steps), actions, columns))
     return sorted(rows, key=lambda row: row[0])
+
+
+def _search_picture(search: Search) -> pictures.Picture:
+    best, has_gamma = search.best, search.gammas is not None
+    chosen = f"C = {search.Cs[best]:.3g}"
+    if search.gammas is not None:
+        chosen += f" and gamma = {search.gammas[best]:.3g}"
+    return pictures.picture(
+        lambda ax: draw_scores(
+            ax, search.Cs, search.gammas, search.scores, best, search.score_name
+        ),
+        "The score of each setting that was tried",
+        "C says how hard the model tries to get every training row right."
+        + " Gamma says how sharply it may bend." * has_gamma
+        + " Too little misses the pattern, and too much learns the noise.",
+        f"The search scored {counted(len(search.scores), 'setting')} on held-out rows, and "
+        f"chose {chosen}. Where many settings score alike, the exact choice matters little.",
+        "The best score here is slightly flattering, because it was picked for being the best. "
+        "The scores at the top of the page are free of that.",
+    )

@@ -46,7 +46,7 @@ def report_page(record: FitRecord) -> str:
         boundary=view and pictures.view_picture(probe, view),
         margins=pictures.margins_picture(probe),
         treatments=_treatments(record),
-        search=record.search and _search_picture(record.search),
+        search=record.search and _search_picture(record.search, bool(scores)),
         facts=facts(record),
         counted=counted,
     )
@@ -92,21 +92,26 @@ def _treatments(record: FitRecord) -> list[tuple[bool, str, list[str]]]:
     return sorted(rows, key=lambda row: row[0])
 
 
-def _search_picture(search: Search) -> pictures.Picture:
+def _search_picture(search: Search, has_scores: bool) -> pictures.Picture:
     best, has_gamma = search.best, search.gammas is not None
-    chosen = f"C = {search.Cs[best]:.3g}"
+    chosen = f"C = {search.Cs[best]:.4g}"
     if search.gammas is not None:
-        chosen += f" and gamma = {search.gammas[best]:.3g}"
+        chosen += f" and gamma = {search.gammas[best]:.4g}"
+
+    def draw(ax: Any) -> None:
+        draw_scores(ax, search.Cs, search.gammas, search.scores, best, search.score_name)
+        # The text says the same, and a long title would shrink the figure.
+        ax.set_title("")
+
     return pictures.picture(
-        lambda ax: draw_scores(
-            ax, search.Cs, search.gammas, search.scores, best, search.score_name
-        ),
-        "The score of each setting that was tried",
+        draw,
+        f"The {search.score_name} of each setting that was tried",
         "C says how hard the model tries to get every training row right."
         + " Gamma says how sharply it may bend." * has_gamma
         + " Too little misses the pattern, and too much learns the noise.",
-        f"The search scored {counted(len(search.scores), 'setting')} on held-out rows, and "
-        f"chose {chosen}. Where many settings score alike, the exact choice matters little.",
-        "The best score here is slightly flattering, because it was picked for being the best. "
-        "The scores at the top of the page are free of that.",
+        f"The search measured the {search.score_name} of {counted(len(search.scores), 'setting')} "
+        f"on held-out rows, and chose {chosen}. Where many settings score alike, the exact choice "
+        "matters little.",
+        "The best score here is slightly flattering, because it was picked for being the best."
+        + " The scores at the top of the page are free of that." * has_scores,
     )

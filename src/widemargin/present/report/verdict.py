@@ -104,7 +104,7 @@ def scores_of(record: FitRecord) -> list[Score]:
     held_out = record.held_out
     own, base = (held_out.scores, held_out.baseline) if held_out else (None, None)
     if isinstance(own, ClassScores) and isinstance(base, ClassScores):
-        low, high = (percent(end, 0) for end in wilson(own.accuracy, int(own.confusion.sum())))
+        low, high = (percent(end) for end in wilson(own.accuracy, int(own.confusion.sum())))
         meanings = {
             "Accuracy": f"The share of rows that it gets right. With this many rows, the true "
             f"figure is probably between {low} and {high}.",

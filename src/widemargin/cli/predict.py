@@ -60,7 +60,7 @@ def predict(
     with writing_whole(output) if output else nullcontext(sys.stdout.buffer) as stream:
         for rows in predictor.rows(data, reading):
             predictions = predictor.outputs.predictions(rows.X)
-            stream.writelines(text.encode() for text in csv.text(rows, predictions))
+            stream.writelines(text.encode(errors="replace") for text in csv.text(rows, predictions))
             stream.flush()
             tally.add(rows, predictions)
     tell([*predictor.reader.notes(), *csv.notes, *tally.notes()])

@@ -55,9 +55,9 @@ def score_held_out(
             predictions[mask], guesses[mask] = found, y[~mask].mean()
         else:
             # A class with few rows may be absent from a fold's training rows.
-            counts = np.bincount(y[~mask])
-            seen = np.flatnonzero(counts)
-            predictions[mask], guesses[mask] = seen[found], counts.argmax()
+            seen = np.flatnonzero(np.bincount(y[~mask]))
+            # Among even classes, the commonest in a fold's training rows is the rarest in its own.
+            predictions[mask], guesses[mask] = seen[found], np.bincount(y).argmax()
             judged = np.split(outputs.strengths_and_margins(X[mask]), 2, axis=1)
             strengths[np.ix_(mask, seen)] = judged[0]
             is_own = y[mask, None] == seen

@@ -146,5 +146,5 @@ def _built(saved: SavedModel | SavedSearch, path: str | Path) -> Any:
         return getattr(widemargin, saved.estimator)(**saved.parameters)
     except TypeError as error:
         raise InputError(f"{path} needs a newer widemargin: {error}.") from error
-    except InputError as error:
+    except (InputError, OverflowError) as error:
         raise InputError(f"{path} is not a valid model. {error}") from error

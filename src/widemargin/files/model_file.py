@@ -92,6 +92,7 @@ def _checks(saved: SavedModel) -> Iterator[tuple[str, bool]]:
     model, d = saved.model, saved.n_columns
     yield "estimator", isinstance(saved.estimator, str) and isinstance(saved.parameters, dict)
     yield "shape", _is_among(d, range(1, 2**31)) and _is_among(saved.n_rows, range(2**63))
+    yield "tie rule", isinstance(saved.parameters.get("break_ties", True), int)
     yield "certificate", isinstance(model.certificate, Certificate)
     yield "feature names", saved.feature_names is None or _are_texts(saved.feature_names, d)
     k = 1 if model.classes is None else len(model.classes)
@@ -151,6 +152,8 @@ def _preparation_checks(preparation: Preparation, d: int, k: int) -> Iterator[tu
     if isinstance(columns, TableColumns):
         places = range(len(columns.names))
         yield "column names", _are_texts(columns.names) and _are_texts(columns.missing)
+        yield "header", type(columns.has_header) is bool
+        yield "date order", isinstance(columns.day_first, bool | None)
         yield "target", columns.target is None or _is_among(columns.target, places)
         yield "columns", all(_is_column(column, places) for column in columns.used)
         yield "columns", columns.bounds[-1] == d

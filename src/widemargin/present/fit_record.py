@@ -22,7 +22,7 @@ class HeldOut:
     # A classifier's y·f for the row's true class, at its least over that class's functions, or
     # NaN if its fold's model lacked that class. For one-class, f. None for a regression.
     margins: Array | None
-    # None for one-class. The baseline always guesses its training rows' commonest class, or mean.
+    # None for one-class. The baseline always guesses the commonest class, or the training mean.
     scores: Scores | None
     baseline: Scores | None
 

@@ -19,6 +19,15 @@ from widemargin.files.tables.table import Table
 # The reader sets memory aside for every cell of a sheet's rectangle, empty or not.
 MAX_SHEET_CELLS = 30_000_000
 
+_DAMAGE = (
+    CalamineError,
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+    ValueError,
+)
 _CELL_COLUMN = re.compile(rb' r="([A-Z]{2,3})\d')
 _ROW_NUMBER = re.compile(rb'row r="(\d{1,9})"')
 
@@ -30,14 +39,9 @@ def read_workbook(content: bytes, source: str, reading: Reading) -> Table:
         source, grid = _find_sheet(
             CalamineWorkbook.from_filelike(io.BytesIO(content)), source, reading
         )
-    except (
-        CalamineError,
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        RuntimeError,
-        OSError,
-    ) as error:
+    except InputError:
+        raise
+    except _DAMAGE as error:
         raise InputError(
             f"{source} is not a workbook that can be read ({quoted(error)}). "
             "If it is an archive, unpack it."

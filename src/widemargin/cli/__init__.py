@@ -1,5 +1,7 @@
 """The `widemargin` command. Each command has one file, which imports heavy modules when it runs."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -44,6 +46,8 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # As an exit, a request to stop removes any half-written draft of an output.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Python would otherwise search every library's objects for cycles, just before it exits.
+    atexit.register(gc.freeze)
     try:
         app(arguments)
     except InputError as error:

@@ -1,7 +1,7 @@
 """`widemargin svm-scale`: move each feature of LIBSVM text into one range."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 # A file of more blocks than this is read twice, in constant memory.
 _HELD_BLOCKS = 4
+# NumPy reads this much in the time that Numba takes to load.
+_COMPILE_FROM_BYTES = 16e6
 _LIMIT = Value("a number within ±1e+100", lambda x: abs(x) <= 1e100)
 _FLAGS = {
     "-l": _LIMIT,
@@ -50,14 +52,13 @@ def svm_scale(*words: Words) -> None:
     if "-s" in chosen and "-r" in chosen:
         raise InputError("-s saves new ranges and -r uses old ones, so give only one of them.")
 
-    from widemargin.files.libsvm import stream_libsvm
     from widemargin.files.libsvm.ranges import ranges_text, read_ranges
     from widemargin.files.output import check_output, write_whole
 
     for path in chosen.get("-s", ()):
         check_output(path, data)
     ranges = read_ranges(chosen["-r"][0]) if "-r" in chosen else None
-    blocks: Iterable[LibsvmRows] = stream_libsvm(data)
+    blocks: Iterable[LibsvmRows] = _blocks(data)
     if ranges is None or ("-y" in chosen and ranges.target is None):
         extremes, blocks = _first_pass(data)
         ranges = ranges or extremes.ranges(limits)
@@ -68,19 +69,27 @@ def svm_scale(*words: Words) -> None:
     _write_scaled(blocks, ranges, restored="-r" in chosen)
 
 
+def _blocks(data: str, whole: bool = False) -> "Iterator[LibsvmRows]":
+    """Nothing else here needs Numba, so it is loaded only for a file that repays the wait."""
+    from widemargin.files.libsvm import stream_libsvm
+
+    path = Path(data)
+    is_small = path.is_file() and path.suffix != ".gz" and path.stat().st_size < _COMPILE_FROM_BYTES
+    yield from stream_libsvm(data, whole=whole, may_compile=not is_small)
+
+
 def _first_pass(data: str) -> "tuple[Extremes, Iterable[LibsvmRows]]":
     """The data's extremes, and its rows again. Those of a pipe must be held in memory."""
-    from widemargin.files.libsvm import stream_libsvm
     from widemargin.files.libsvm.ranges import Extremes
 
     extremes, held, n_blocks = Extremes(), [], 0
     is_pipe = data == "-" or not Path(data).is_file()
-    for n_blocks, rows in enumerate(stream_libsvm(data, whole=is_pipe), 1):
+    for n_blocks, rows in enumerate(_blocks(data, whole=is_pipe), 1):
         rows.check_magnitudes()
         extremes.add(rows.X, rows.targets())
         if is_pipe or n_blocks <= _HELD_BLOCKS:
             held.append(rows)
-    return extremes, held if len(held) == n_blocks else stream_libsvm(data)
+    return extremes, held if len(held) == n_blocks else _blocks(data)
 
 
 def _write_scaled(blocks: "Iterable[LibsvmRows]", ranges: "Ranges", restored: bool) -> None:

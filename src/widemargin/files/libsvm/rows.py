@@ -17,7 +17,7 @@ from widemargin.files.numerals import MAX_MAGNITUDE
 from widemargin.files.text import read_blocks, source_name
 from widemargin.model.sparse_columns import with_width
 
-# NumPy reads this much in about a third of the time that Numba takes to load.
+# NumPy reads this much in a quarter of Numba's loading time, but such data needs Numba next anyway.
 _LOAD_FROM_BYTES = 4e6
 # Even with Numba loaded, fetching the scanner takes as long as NumPy does for this much.
 _SCAN_FROM_BYTES = 2e5
@@ -104,10 +104,10 @@ def read_libsvm(path: str | Path, encoding: str | None = None) -> LibsvmRows:
 
 
 def stream_libsvm(
-    path: str | Path, encoding: str | None = None, whole: bool = False
+    path: str | Path, encoding: str | None = None, whole: bool = False, may_compile: bool = True
 ) -> Iterator[LibsvmRows]:
     """Only a file that will be held `whole` has a limit on its size."""
-    return parse_blocks(read_blocks(path, encoding, whole), source_name(path))
+    return parse_blocks(read_blocks(path, encoding, whole), source_name(path), 1, may_compile)
 
 
 def parse_libsvm(content: bytes | str, source: str, first_line: int = 1) -> LibsvmRows:
@@ -115,11 +115,13 @@ def parse_libsvm(content: bytes | str, source: str, first_line: int = 1) -> Libs
     return joined(parse_blocks([block], source, first_line))
 
 
-def parse_blocks(blocks: Iterable[bytes], source: str, first_line: int = 1) -> Iterator[LibsvmRows]:
+def parse_blocks(
+    blocks: Iterable[bytes], source: str, first_line: int = 1, may_compile: bool = True
+) -> Iterator[LibsvmRows]:
     """The rows of each block that has any. A block is UTF-8, and holds whole lines."""
     is_empty = True
     for block in blocks:
-        entries, n_lines = _entries(block, source, first_line)
+        entries, n_lines = _entries(block, source, first_line, may_compile)
         first_line += n_lines
         if entries.labels:
             is_empty = False
@@ -138,10 +140,12 @@ def joined(blocks: Iterable[LibsvmRows]) -> LibsvmRows:
     return LibsvmRows(parts[0].source, X, labels, np.concatenate([part.lines for part in parts]))
 
 
-def _entries(block: bytes, source: str, first_line: int) -> tuple[Entries, int]:
+def _entries(block: bytes, source: str, first_line: int, may_compile: bool) -> tuple[Entries, int]:
     global _bytes_read
     _bytes_read += len(block)
-    if _bytes_read >= (_SCAN_FROM_BYTES if "numba" in sys.modules else _LOAD_FROM_BYTES):
+    if may_compile and _bytes_read >= (
+        _SCAN_FROM_BYTES if "numba" in sys.modules else _LOAD_FROM_BYTES
+    ):
         from widemargin.files.libsvm.scanner import scan_entries
 
         if scanned := scan_entries(block, first_line):

@@ -202,7 +202,12 @@ class SimulatedGpu:
             getDeviceProperties=lambda _: {"name": b"Simulator", "major": 9, "minor": 0},
             memGetInfo=lambda: (self.total_bytes - self.used_bytes, self.total_bytes),
         )
-        self.cuda = SimpleNamespace(runtime=runtime, using_allocator=nullcontext)
+        self.cuda = SimpleNamespace(
+            runtime=runtime,
+            using_allocator=nullcontext,
+            Device=nullcontext,
+            get_current_stream=lambda: SimpleNamespace(synchronize=int),
+        )
         monkeypatch.setitem(sys.modules, "cupy", self)
         monkeypatch.setitem(sys.modules, "cupyx.scipy.sparse", self)
         monkeypatch.setattr(card, "find_spec", lambda _: True)

@@ -93,7 +93,7 @@ def test_the_linear_products(gpu, form):
 
     given = form(rows(9, 3, density=0.5))
     chosen, numbers = np.array([7, 0, 7, 2]), np.arange(1.0, 5)
-    ours, theirs = CudaDesign(given, 1), Design(given, 1)
+    ours, theirs = CudaDesign(given, 1, card.open_card()), Design(given, 1)
     for name in ("products", "total", "gram"):
         found, expected = (getattr(design, name)(chosen, numbers) for design in (ours, theirs))
         if name == "gram":
@@ -159,6 +159,14 @@ def test_the_cache_fits_in_what_is_free_and_all_memory_is_given_back(simulated, 
     SVC(tol=1, device="cuda").fit(wide, wide[:, 0] > 0)
     assert "sum_lines" in simulated.launches
     assert simulated.used_bytes == 0
+
+
+def test_labels_that_refuse_dlpack_are_on_the_host():
+    class Text(list):
+        def __dlpack_device__(self):
+            raise TypeError("DataType is not compatible with DLPack")
+
+    assert SVC().fit(X[:2], Text("ab")).classes_.tolist() == ["a", "b"]
 
 
 def test_the_cpu_never_loads_the_gpu_libraries():

@@ -1,8 +1,12 @@
 """X as the linear solvers read it, and the way between their coefficients and a model's."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
+from widemargin.compute.cuda.card import open_card
 from widemargin.compute.cuda.resident import on_host
 from widemargin.core.arrays import Array, Matrix
 from widemargin.solvers.linear.design import Design, compressed
@@ -19,7 +23,9 @@ class LinearData:
 
     def __init__(self, X: Matrix, settings: LinearSettings) -> None:
         self.X = X = on_host(X)
-        self._kind = CudaDesign if settings.device == "cuda" else Design
+        self._kind: Callable[[Matrix, int], Design] = Design
+        if settings.device == "cuda":
+            self._kind = partial(CudaDesign, card=open_card())
         rows, self._columns = _without_empty_columns(X)
         # Only a free intercept can absorb an offset without changing the problem.
         rows, self.offsets = without_offsets(rows) if settings.form.free_intercept else (rows, None)

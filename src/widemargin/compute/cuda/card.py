@@ -30,8 +30,10 @@ def open_card() -> "Card":
             "device='cuda' needs the gpu extra. Install it with "
             f"`pip install 'widemargin[gpu]'`, {_OTHERWISE}"
         )
-    import cupy
-
+    try:
+        import cupy
+    except ImportError as error:
+        raise DeviceError(f"CuPy does not load. Reinstall it, {_OTHERWISE} {error}") from error
     runtime = cupy.cuda.runtime
     driver = runtime.driverGetVersion()
     if driver < _LEAST_DRIVER:
@@ -77,8 +79,10 @@ class Card:
 
     @contextmanager
     def allocating(self, size: int) -> Iterator[None]:
+        """For CuPy's calls that take about `size` bytes, from any thread."""
         try:
-            yield
+            with self.xp.cuda.Device(self.number):
+                yield
         except (MemoryError, self.xp.cuda.runtime.CUDARuntimeError) as error:
             # CuPy's pool raises the first, and a direct allocation the second.
             if getattr(error, "status", _OUT_OF_MEMORY) != _OUT_OF_MEMORY:
@@ -115,6 +119,8 @@ class Card:
         """A copy of a SciPy CSR matrix, in float64."""
         from cupyx.scipy.sparse import csr_matrix
 
+        if X.nnz > np.iinfo(np.int32).max:
+            raise DeviceError(f"CuPy takes under 2³¹ sparse entries. Pass fewer rows, {_OTHERWISE}")
         parts = zip((X.data, X.indices, X.indptr), (np.float64, np.int32, np.int32), strict=True)
         return csr_matrix(tuple(self.upload(*part) for part in parts), shape=X.shape)
 

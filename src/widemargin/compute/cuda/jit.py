@@ -17,6 +17,7 @@ from typing import Annotated, Any, TypeAlias, get_args
 
 import numpy as np
 from numba import cuda
+from numba.core.compiler_lock import global_compiler_lock
 
 from widemargin.compute.jit import cache_folder
 
@@ -66,10 +67,12 @@ class Kernel:
 
     def machine_code(self, signature: Signature, capability: tuple[int, int]) -> Path:
         """The file that holds it, which is made if need be."""
-        types = "".join(kind.char for kind in signature if isinstance(kind, np.dtype))
-        path = _folder() / "{}-{}-sm{}{}.cubin".format(self.name, types, *capability)
+        name = "{}-{}-sm{}{}.cubin".format(self.name, type_letters(signature), *capability)
+        path = _folder() / name
         if not path.exists():
-            code, _ = assemble(self.ptx(signature, capability), capability)
+            # While this is held, a fit's clock stands still.
+            with global_compiler_lock:
+                code, _ = assemble(self.ptx(signature, capability), capability)
             with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
                 draft.write(code)
             Path(draft.name).replace(path)
@@ -101,6 +104,10 @@ def assemble(ptx: str, capability: tuple[int, int]) -> tuple[bytes, str]:
     finally:
         nvjitlink.destroy(linker)
     return bytes(code), report.decode()
+
+
+def type_letters(signature: Signature) -> str:
+    return "".join(kind.char for kind in signature if isinstance(kind, np.dtype))
 
 
 def _resolved(kind: Any, precisions: dict[str, str]) -> Any:

@@ -1,5 +1,6 @@
 """Users' rows that are on the card. Importing this loads neither CuPy nor Numba."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,10 @@ class DeviceRows:
 def is_on_gpu(array: Any) -> bool:
     """Whether this is a CuPy, PyTorch, JAX or other DLPack array in a GPU's memory."""
     where = getattr(type(array), "__dlpack_device__", None)
-    return where is not None and where(array)[0] in _CUDA_MEMORY
+    # Some arrays on the host, such as Arrow's of text, refuse to say.
+    with suppress(TypeError, BufferError):
+        return where is not None and where(array)[0] in _CUDA_MEMORY
+    return False
 
 
 def is_sparse_on_gpu(matrix: Any) -> bool:

@@ -44,7 +44,8 @@ def solve_sets(
     steps: Longs,
 ) -> None:
     """Step until a set's violation is under its goal, or it has taken its limit of steps."""
-    p, k, size = cuda.blockIdx.x, cuda.threadIdx.x, cuda.blockDim.x
+    # Masks tell the compiler that an index is small and not negative, which shortens a step.
+    p, k, size = cuda.blockIdx.x, cuda.threadIdx.x & TAG, cuda.blockDim.x & (2 * TAG + 1)
     if not live[p]:
         if k == 0:
             moved_counts[p] = steps[p] = 0
@@ -87,20 +88,23 @@ def solve_sets(
         diagonals = diagonal + np.float64(blocks[block + i * size + i])
         top, room_up = ascents[i], rooms_up[i]
         gap = top - ascent
-        full_step = gap / max(diagonals - raised - raised, abs(diagonals) * flat + 1e-30)
-        gaps[k], full_steps[k], rooms_down[k] = gap, full_step, value - low
         falls = (riser != NONE) & (own == group) & (value > low) & (gap > 0)
+        curvature, least = diagonals - raised - raised, abs(diagonals) * flat + 1e-30
+        # Dividing zero takes a slow path, for which the whole block would wait.
+        full_step = (gap if falls else 1.0) / (curvature if curvature > least else least)
+        gaps[k], full_steps[k], rooms_down[k] = gap, full_step, value - low
         cuda.atomic.max(cells, turn + _PARTNER, tagged(gap * full_step, k) if falls else nothing)
         cuda.atomic.max(cells, turn + _WORST, tagged(gap, k) if falls else nothing)
         if k < _SET:
-            cells[_SET - turn + k] = NONE
+            cells[(turn ^ _SET) + k] = NONE
         cuda.syncthreads()
 
         j, worst = cells[turn + _PARTNER] & TAG, cells[turn + _WORST]
         violation, settled = gaps[worst & TAG], settled + 1
         if worst != NONE and violation > goal:
-            room_down = rooms_down[j]
-            step = min(full_steps[j], room_up, room_down)
+            room_down, step = rooms_down[j], full_steps[j]
+            step = room_up if room_up < step else step
+            step = room_down if room_down < step else step
             ascent -= step * (raised - np.float64(blocks[block + j * size + k]))
             if own == group:
                 centre = top - 0.5 * violation
@@ -112,7 +116,7 @@ def solve_sets(
             if (k == i) | (k == j) and value == was and step < room_up and step < room_down:
                 cuda.atomic.add(cells, _LOST, 1)
             taken, settled = taken + 1, 0
-        group, turn = groups - 1 - group, _SET - turn
+        group, turn = (groups - 1 - group) & 1, (turn ^ _SET) & _SET
 
     amount = value - beta[v] if own >= 0 else 0.0
     before, total = place(amount != 0, flags)

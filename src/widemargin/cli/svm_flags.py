@@ -13,11 +13,11 @@ Words = Annotated[str, Parameter(allow_leading_hyphen=True, show=False)]
 
 
 class Value(NamedTuple):
-    """What follows a flag: `count` numbers, or a file's name if there is no `holds`."""
+    """What follows a flag: `n_words` numbers, or a file's name if there is no `holds`."""
 
     description: str
     holds: Callable[[float], bool] | None = None
-    count: int = 1
+    n_words: int = 1
 
     def read(self, flag: str, text: str) -> Any:
         if self.holds is None:
@@ -40,7 +40,7 @@ def whole(least: int, most: int) -> Value:
 NUMBER = Value("a number", math.isfinite)
 SWITCH = Value("0 or 1", lambda x: x in (0, 1))
 FILE = Value("a file's name")
-NOTHING = Value("nothing", count=0)
+NOTHING = Value("nothing", n_words=0)
 
 
 def read_flags(
@@ -60,8 +60,8 @@ def read_flags(
             raise InputError(
                 f"{command} has no option {quoted(word)}. widemargin {command} --help lists them."
             )
-        texts = [text for _, text in zip(range(value.count), remaining, strict=False)]
-        if len(texts) < value.count:
+        texts = [text for _, text in zip(range(value.n_words), remaining, strict=False)]
+        if len(texts) < value.n_words:
             raise InputError(f"{quoted(word)} takes {value.description}, but is at the end.")
         found.append((word, [value.read(word[:2], text) for text in texts]))
     if not len(files.split()) - files.count("[") <= len(names) <= len(files.split()):

@@ -22,7 +22,7 @@ _LIMIT = Value("a number within ±1e+100", lambda x: abs(x) <= 1e100)
 _FLAGS = {
     "-l": _LIMIT,
     "-u": _LIMIT,
-    "-y": _LIMIT._replace(description="a lower and an upper limit", count=2),
+    "-y": _LIMIT._replace(description="a lower and an upper limit", n_words=2),
     "-s": FILE,
     "-r": FILE,
 }
@@ -63,7 +63,8 @@ def svm_scale(*words: Words) -> None:
         extremes, blocks = _first_pass(data)
         ranges = ranges or extremes.ranges(limits)
         if "-y" in chosen:
-            ranges = replace(ranges, target=(*chosen["-y"], *extremes.labels))
+            lower, upper = chosen["-y"]
+            ranges = replace(ranges, target=(lower, upper, *extremes.labels))
     for path in chosen.get("-s", ()):
         write_whole(path, ranges_text(ranges))
     _write_scaled(blocks, ranges, restored="-r" in chosen)

@@ -67,7 +67,7 @@ class LibsvmModel:
 
 def model_text(model: LibsvmModel) -> Iterator[bytes]:
     kernel = model.kernel
-    header = {
+    header: dict[str, list[Any]] = {
         "svm_type": [model.svm_type],
         "kernel_type": [text for text, name in KERNELS.items() if name == kernel.name],
         **{key: [getattr(kernel, key)] for key in KERNEL_PARAMETERS.get(kernel.name, ())},

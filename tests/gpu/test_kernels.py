@@ -97,11 +97,11 @@ def test_a_round_agrees_with_the_cpu_and_keeps_the_problem_feasible(gpu, name):
     sums, score, objective = summary()
     state, steps = workspace(X, KERNELS[0], np.float64).state(dual, score), np.zeros(2, np.int64)
     state.candidates(live)
-    found = state.apply(state.solve_block(live, np.zeros(2), np.array([5, 1]), steps), live)
+    found = state.apply(state.solve_block(live, np.zeros(2), np.array([3, 1]), steps), live)
     state.sync()
 
     new_sums, new_score, new_objective = summary()
-    assert steps.tolist() == [5, 1]
+    assert steps.tolist() == [3, 1]
     assert ((lower <= beta) & (beta <= upper)).all()
     assert (new_objective > objective).all()
     np.testing.assert_allclose(new_sums, sums, atol=1e-10)

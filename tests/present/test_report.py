@@ -191,7 +191,8 @@ def test_a_search_is_drawn_and_its_choice_named(gammas):
     search = Search(np.array([1, 8, 2, 16]), gammas, np.array([0.7, 0.9, 0.8, 0.6]), 1, "accuracy")
     page = Page(replace(record_of(SVC(), cells, y > 0), search=search))
     assert f"chose C = 8{'' if gammas is None else ' and gamma = 0.5'}." in page.text["search"]
-    assert len(page.figures) == 3
+    assert {"C", "1"} <= set(page.figures[2])
+    assert "$" not in "".join(page.figures[2])
 
 
 def test_no_slice_is_drawn_where_two_columns_say_little():

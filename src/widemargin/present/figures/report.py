@@ -10,7 +10,7 @@ from matplotlib import dates, style
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, LogFormatter, MaxNLocator
 
 from widemargin.core.arrays import Array
 from widemargin.files.numerals import is_number
@@ -33,6 +33,10 @@ def svg(draw: Callable[[Any], None]) -> bytes:
         ax = figure.add_axes((0, 0, 1, 1))
         draw(ax)
         _legend(ax)
+        if ax.get_xscale() == "log":
+            # Its usual labels are formulas, which are turned off here.
+            ax.xaxis.set_major_formatter("{x:g}")
+            ax.xaxis.set_minor_formatter(LogFormatter())
         for text in figure.findobj(Text):
             text.set_fontfamily("sans-serif")
         stream = io.BytesIO()

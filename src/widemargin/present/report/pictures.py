@@ -77,6 +77,8 @@ def margins_picture(probe: Probe) -> Picture:
             f"each {which} row is on its own class's side: 0 is on the boundary, and 1 is at the "
             "edge of the margin. Rows near 0 are close calls."
         ) + " A row counts at its class's nearest boundary." * (len(probe.labels) > 2)
+        if len(probe.labels) > 2:
+            text += " It can be on the wrong side of that one, and still be predicted rightly."
     name = "signed margin" if levels else "score"
     return picture(
         lambda ax: figures.draw_histogram(ax, margins, name, "boundary", levels, signed=True),

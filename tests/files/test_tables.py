@@ -65,6 +65,7 @@ def test_another_encoding_can_be_named(tmp_path):
         "sep=,\n" + CLEAN,
         "Report,,\n,,\n" + CLEAN,
         "Report for 2024\n" + CLEAN,
+        CLEAN.replace("label\n", "label\n(mm),[g],-\n"),
         "Report\n2024-03-01\n\n" + CLEAN,
         "Exported on,01/03/2024\nRows,2\n" + CLEAN,
         'x,y,label\n150%,"$1,234.25",Peña\n(0.1),2 €,b\n',

@@ -60,7 +60,8 @@ def follow(recipe: Recipe, X: Matrix, y: Array | None, title: str) -> Fitted:
 
 
 def _search(recipe: Recipe, X: Matrix, y: Array | None) -> tuple[Any, Search]:
-    masks = held_out_folds(*computed(X, y), SEARCH_ONE_FOLD_ROWS)
+    rows, targets = computed(X, y)
+    masks = held_out_folds(rows, targets, SEARCH_ONE_FOLD_ROWS)
     if not masks:
         raise InputError("There are too few distinct rows to hold any out for --search.")
     parameters = dict(recipe.parameters)

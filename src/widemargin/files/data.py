@@ -59,8 +59,9 @@ def _read(path: str | Path, reading: Reading, whole: bool, expect_libsvm: bool) 
         )
         return
 
-    # A file over the limit is refused before any of it is parsed.
-    texts = text_blocks(released(list(chunks)) if whole else chunks, source, reading.encoding)
+    texts = text_blocks(chunks, source, reading.encoding)
+    # A file over a limit is refused before any of it is parsed.
+    texts = released(list(texts)) if whole else texts
     first = next(texts, b"")
     blocks = chain([first], texts)
     if _is_libsvm(first[:_SAMPLE_BYTES], expect_libsvm):

@@ -32,7 +32,7 @@ def source_name(path: str | Path) -> str:
 
 def read_text(path: str | Path, encoding: str | None = None) -> str:
     """The file's text, with no byte-order mark and with every line ending as a line feed."""
-    chunks = list(read_chunks(path, whole=True))
+    chunks = read_chunks(path, whole=True)
     return b"".join(text_blocks(chunks, source_name(path), encoding)).decode()
 
 

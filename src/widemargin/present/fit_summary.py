@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.core.certificate import Certificate
 from widemargin.files.text import counted, listed
+from widemargin.model.kernel_model import KernelModel
 from widemargin.model.linear_model import LinearModel
 from widemargin.model.preparation import Treatment
 from widemargin.model.scores import ClassScores, Scores
@@ -33,7 +33,7 @@ def facts(record: FitRecord) -> dict[str, str]:
         found |= _held_out(record, record.held_out)
     else:
         found["Held out"] = "nothing, so the model's quality is not measured"
-    return found | {"Certificate": _certificate(model.certificate, model.tol)}
+    return found | {"Certificate": _certificate(model)}
 
 
 def _rows(record: FitRecord) -> str:
@@ -131,14 +131,14 @@ def _recalls(scores: ClassScores, labels: list[str]) -> str:
     return "\n".join(lines)
 
 
-def _certificate(certificate: Certificate, tol: float) -> str:
-    gap = certificate.duality_gap
-    return (
-        f"{'converged' if certificate.converged else 'NOT converged'}; "
-        f"KKT violation {certificate.kkt_violation:.3g}"
-        + ("" if math.isnan(gap) else f", duality gap {gap:.2g}")
-        + f" (tol {tol:.3g})"
-    )
+def _certificate(model: KernelModel | LinearModel) -> str:
+    certificate, is_linear = model.certificate, isinstance(model, LinearModel)
+    parts = [f"KKT violation {certificate.kkt_violation:.3g}"]
+    if is_linear or not math.isnan(certificate.duality_gap):
+        parts.append(f"duality gap {certificate.duality_gap:.2g}")
+    # A linear model's tolerance is on its gap.
+    parts[is_linear] += f" (tol {model.tol:.3g})"
+    return f"{'converged' if certificate.converged else 'NOT converged'}; {', '.join(parts)}"
 
 
 def _down(value: float, digits: int) -> float:

@@ -109,6 +109,8 @@ def _from_table(table: Table, choices: Choices) -> TrainingSet:
     target, target_notes = _target(table, label, task)
 
     found, reasons = {}, dict.fromkeys(sorted(ignored), "left out by --ignore")
+    if label is not None and task == "one-class":
+        reasons[label] = "left out, as a one-class model has no target"
     for c in places:
         values = categories(table, c) if c in named_categories else read_column(table, c, _ADVICE)
         if values.kind != "category" and screening.is_tick_box(values):

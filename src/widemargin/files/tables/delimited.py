@@ -19,9 +19,11 @@ from widemargin.files.tables.layout import (
     SAMPLE_ROWS,
     Layout,
     check_for_totals,
+    check_width,
     find_layout,
 )
 from widemargin.files.tables.table import Settled, Table
+from widemargin.files.text import BLOCK_BYTES
 
 # On a tie the earlier wins, since commas also occur inside numbers.
 SEPARATORS = "\t;|,"
@@ -76,6 +78,7 @@ class _Splitter:
         text = first.decode()
         given = _given_separator(reading.separator) or (hint[1].decode() if hint else None)
         self.separator = given or _find_separator(text)
+        self._check_longest_line(first)
         rows, lines, open_line = self._split(text, 1, SAMPLE_ROWS)
         if open_line and len(rows) < 2:
             raise self._unclosed(open_line)
@@ -98,6 +101,7 @@ class _Splitter:
         lines: Sequence[int]
         for block in self.blocks:
             block, rest = rest + block, b""
+            self._check_longest_line(block)
             if regular := self._split_regular(block):
                 columns, holds = regular
                 lines, line = (holds.nonzero()[0] + line).data, line + len(holds)
@@ -112,6 +116,12 @@ class _Splitter:
                 yield columns, lines
         if rest:
             raise self._unclosed(line)
+
+    def _check_longest_line(self, block: bytes) -> None:
+        """Only a huge line makes a block this long, and splitting it would take long too."""
+        if len(block) > 2 * BLOCK_BYTES:
+            longest = max(block.split(b"\n"), key=len)
+            check_width(1 + longest.count(self.separator.encode()), self.source)
 
     def _split_regular(self, block: bytes) -> tuple[list[Cells], Any] | None:
         if not self.is_large or self.layout.width > POLARS_MOST_COLUMNS:

@@ -18,6 +18,8 @@ MAX_COLUMNS = 100_000
 
 # A number, a fraction or a date: something that seldom names a column.
 _FIGURES = re.compile(r"\W*+\d[\W\d]*+([eE][+-]?\d+)?")
+# What may stand under a name: a unit in brackets, or dashes.
+_UNIT_OR_RULE = re.compile(r"[-–—=]*|[(\[]\D*[)\]]")
 _TARGET_NAMES = frozenset({"class", "label", "target"})
 # Data frames number nameless columns from 0. With this many, that is no row of data.
 _NUMBERED_FROM = 4
@@ -66,12 +68,20 @@ def find_layout(
     check_width(max(map(len, rows), default=0), source)
     rows = [_stripped(row) for row in rows]
     start, header = _find_header(rows, has_header) if rows else (0, None)
+    if header and start + 1 < len(rows) and _is_row_of_units(rows[start : start + 2]):
+        start += 1
     if start >= len(rows):
         hint = " If its first row is data, say --no-header." * (header is not None)
         raise InputError(f"{source} has no rows of data.{hint}")
     model = header or rows[start]
     needed = max(c for c, cell in enumerate(model, 1) if cell)
     return Layout(source, header, lines[start], needed, len(model))
+
+
+def _is_row_of_units(rows: list[list[str]]) -> bool:
+    """Where the next row looks the same, such cells are data."""
+    first, second = (all(map(_UNIT_OR_RULE.fullmatch, row)) for row in rows)
+    return first and not second and not _is_wordy(rows[1])
 
 
 def check_width(width: int, source: str) -> None:

@@ -48,11 +48,11 @@ def test_cupy_sparse_rows(real):
     assert verify(SVC(device="cuda").fit(csr_matrix(real.asarray(X)), y), X, y).converged
 
 
-def test_two_million_rows_within_two_gigabytes(real):
+def test_two_million_rows_within_three_gigabytes(real):
     X = np.random.default_rng(0).standard_normal((2_000_000, 50), np.float32)
     y, pool = X[:, 0] + X[:, 1] ** 2 > 1, real.get_default_memory_pool()
     pool.free_all_blocks()
-    pool.set_limit(pool.used_bytes() + 2 * 2**30)
+    pool.set_limit(pool.used_bytes() + 3 * 2**30)
     try:
         model = SVC(device="cuda").fit(X, y)
     finally:

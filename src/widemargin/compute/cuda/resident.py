@@ -21,7 +21,7 @@ class DeviceRows:
     On the card they are a C-contiguous float32 or float64 array. On the host they may be CSR too.
     """
 
-    def __init__(self, card: cards.Card, array: Any = None, host: Matrix | None = None) -> None:
+    def __init__(self, card: cards.Card, array: Any = None, host: Matrix = None) -> None:
         self.card, self._array, self.host = card, array, host
         given = array if host is None else host
         self.shape, self.dtype, self.size = given.shape, given.dtype, given.size

@@ -69,7 +69,7 @@ def solve_sets(
     if k < counts[p] and top - bottom > -math.inf:
         centre = 0.5 * (top + bottom)
     else:
-        own = -1
+        own = np.int64(-1)
     for cell in range(k, _CELLS, size):
         cells[cell] = 0 if cell == _LOST else NONE
     cuda.syncthreads()

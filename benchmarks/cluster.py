@@ -7,7 +7,6 @@ python -m benchmarks.cluster beyond-memory
 
 import argparse
 import json
-import resource
 import statistics
 import time
 import warnings
@@ -23,11 +22,13 @@ import dask.array as da
 import numpy as np
 import psutil
 from dask.sizeof import sizeof
-from distributed import Client, Future, wait
+from dask.task_spec import TaskRef
+from distributed import Client, wait
 from sklearn.exceptions import ConvergenceWarning
 
 from benchmarks.cases import CASES
 from widemargin import SVC, LinearSVC, verify
+from widemargin.compute.cluster import crew as crew_module
 from widemargin.compute.cluster.crew import Crew
 from widemargin.compute.cluster.loopback import loopback_client
 from widemargin.core.arrays import Array
@@ -54,18 +55,18 @@ def enlarged_covtype(folder: Path, n_rows: int) -> tuple[Array, Array, dict[str,
 def _bytes(value: Any) -> int:
     if isinstance(value, list | tuple):
         return sum(map(_bytes, value))
-    return 0 if isinstance(value, Future) else sizeof(value)
+    return 0 if isinstance(value, TaskRef) else sizeof(value)
 
 
 @contextmanager
 def counting() -> Iterator[Counter]:
     """Round trips, the bytes that the driver sends and receives, and how long it waits."""
     counts: Counter = Counter()
-    send, receive, update = Crew.map, Crew.results, ClusterState.moved
+    send, receive, update = crew_module._tasks, Crew.results, ClusterState.moved
 
-    def sent(crew: Crew, function: Any, *columns: Any, **shared: Any) -> Any:
+    def sent(function: Any, columns: Any, shared: Any) -> Any:
         counts["bytes out"] += _bytes([*columns, *shared.values()])
-        return send(crew, function, *columns, **shared)
+        return send(function, columns, shared)
 
     def received(crew: Crew, futures: Any) -> Any:
         started, results = time.perf_counter(), receive(crew, futures)
@@ -78,7 +79,7 @@ def counting() -> Iterator[Counter]:
         return update(*arguments)
 
     with (
-        patch.object(Crew, "map", sent),
+        patch.object(crew_module, "_tasks", sent),
         patch.object(Crew, "results", received),
         patch.object(ClusterState, "moved", updated),
     ):
@@ -126,7 +127,7 @@ def speed(options: argparse.Namespace) -> None:
 
 def _peak() -> int:
     """This process's greatest resident size so far, in bytes, on Linux."""
-    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 
 
 def _resident() -> int:
@@ -173,7 +174,7 @@ def main() -> None:
     commands = parser.add_subparsers(required=True)
     timing = commands.add_parser("speed", help="one worker, two workers and two threads, in turns")
     timing.add_argument("data", type=Path, help="the folder with covtype.npz")
-    timing.add_argument("--rows", type=int, default=170_000)
+    timing.add_argument("--rows", type=int, default=220_000)
     timing.add_argument("--runs", type=int, default=3)
     timing.add_argument("--setups", nargs="+", choices=SETUPS, default=list(SETUPS))
     timing.add_argument("--results", type=Path, help="a file of earlier runs, to add these to")

@@ -69,17 +69,27 @@ class Crew:
 
         `places` names the worker that each should run on, for as long as that one lives.
         """
-        name, call = (
-            f"{function.__name__.strip('_')}-{uuid.uuid4().hex}",
-            partial(function, **shared),
-        )
-        tasks = {
-            (name, k): Task((name, k), call, *map(_argument, row))
-            for k, row in enumerate(zip(*columns, strict=True))
-        }
-        where = {"workers": lambda key: [places[key[1]]], "allow_other_workers": True}
-        with dask.config.set(_NO_SIZE_WARNING), dask.annotate(**where if places else {}):
-            return self.own(self.client.get(tasks, list(tasks), sync=False))
+        where: dict[str, Any] = {"allow_other_workers": True} if places else {}
+        if places:
+            where["workers"] = lambda key: [places[key[1]]]
+        with dask.annotate(**where):
+            return self._submit(_tasks(function, columns, shared))
+
+    def step(
+        self,
+        function: Callable[..., Any],
+        reader: Callable[[Any], Any],
+        *columns: Sequence[Any],
+        **shared: Any,
+    ) -> tuple[list[Future], list[Future]]:
+        """`map`, and a `map` of `reader` over its results, in one message."""
+        states = _tasks(function, columns, shared)
+        futures = self._submit(states | _tasks(reader, [[*map(TaskRef, states)]], {}))
+        return futures[: len(states)], futures[len(states) :]
+
+    def _submit(self, tasks: dict[Any, Task]) -> list[Future]:
+        with dask.config.set(_NO_SIZE_WARNING):
+            return self.own(self.client.get(tasks, list(tasks), sync=False)) if tasks else []
 
     def shared(self, *values: Any) -> list[Future]:
         """As futures, large values go to a worker once, however many of its tasks use them."""
@@ -152,6 +162,12 @@ def _sum(values: Sequence[Any]) -> Any:
 
 def _itself(value: Any) -> Any:
     return value
+
+
+def _tasks(function: Any, columns: Sequence[Any], shared: dict[str, Any]) -> dict[Any, Task]:
+    name, call = f"{function.__name__.strip('_')}-{uuid.uuid4().hex}", partial(function, **shared)
+    rows = enumerate(zip(*columns, strict=True))
+    return {(name, k): Task((name, k), call, *map(_argument, row)) for k, row in rows}
 
 
 def _argument(value: Any) -> Any:

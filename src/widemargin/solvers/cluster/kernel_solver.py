@@ -50,7 +50,7 @@ class ClusterSolver:
         solution = None
         while True:
             core, solution = self._solve_core(solution)
-            self.levels = state.moved(core.gathered, self._before, _layers(core, solution))
+            self.levels = state.moved(core.gathered, self._before, _layers(core, solution))[0]
             offset, _, tube = solution.decision
             multipliers = np.column_stack([offset + tube, offset - tube])
             reviews = self._review(multipliers)

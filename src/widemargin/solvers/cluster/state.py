@@ -33,16 +33,19 @@ from widemargin.solvers.decomposition import decompose
 from widemargin.solvers.free_newton import NewtonSchedule
 from widemargin.solvers.setup import Setup
 
-# A problem comes to the driver if its kernel matrix takes no longer than this to compute,
-# because sharing it out would save less than its round trips cost.
-_DRIVER_SECONDS, _DRIVER_ROWS = 0.1, (2000, 10_000)
-# A working set is large enough to keep a worker busy for this long, as a round trip takes 10 ms.
+# A round's messages take about this long. A problem comes to the driver if the usual number of
+# moves, applied to all its rows, would take no longer.
+_MESSAGE_SECONDS, _USUAL_MOVES, _DRIVER_ROWS = 0.08, 3000, (2000, 25_000)
+# A working set is large enough to keep a worker busy for this long.
 _ROUND_SECONDS, _SET_ROWS = 0.1, (512, 2048)
 # Dask cannot interrupt a task, so moves are applied in tasks of about this length.
 _TASK_SECONDS, _LEAST_MOVES = 1.0, 512
 # A shard offers at least its worst violator at each end of each group, or the loop could stall.
 _LEAST_OFFER = 8
 _NOTHING_KNOWN = Known(np.empty(0, np.int64), np.empty(0))
+
+# Each shard's level, and its outlook.
+Stage = tuple[list[Future], list[Future]]
 
 
 @dataclass(eq=False)
@@ -63,7 +66,9 @@ class Team:
 
     @property
     def driver_rows(self) -> float:
-        return float(np.clip(math.sqrt(_DRIVER_SECONDS / self.seconds_per_value), *_DRIVER_ROWS))
+        return float(
+            np.clip(_MESSAGE_SECONDS / (_USUAL_MOVES * self.seconds_per_value), *_DRIVER_ROWS)
+        )
 
     def room(self, left: int, n_rows: int, largest: int) -> int:
         """Each shard's cache for a level: two thirds of what is left, if that is enough to pay."""
@@ -119,28 +124,29 @@ class _Visit(NamedTuple):
 
 
 class ClusterState(State):
-    """`levels` has each shard's part. A problem has `parts` parts, and `groups` groups."""
+    """A problem has `parts` parts, as in `Batch`."""
 
     newton_cost = math.inf
 
     def __init__(
-        self, team: Team, levels: list[Future], parts: int, room: int, left: int | None = None
+        self, team: Team, stage: Stage, parts: int, room: int, left: int | None = None
     ) -> None:
         """Each shard caches `room` values of the `left` that outer levels have not taken."""
-        self.team, self.levels, self.parts = team, levels, parts
+        self.team, self.parts = team, parts
         self.cached, self.shrink_below = room > 0, shrink_threshold(room > 0)
         self._left = (team.cache_values if left is None else left) - room
-        self._look()
+        self._go_to(stage)
         self.whole = np.zeros(len(self.sizes), np.bool_)
         longest = self._shares.sum(axis=1).max() * team.seconds_per_value
         shared = math.sqrt(np.count_nonzero(self.sizes) or 1)
         rows = min(_ROUND_SECONDS / max(longest, 1e-9), self.sizes.max() / 4)
         self.capacity = int(np.clip(rows, _SET_ROWS[0], max(_SET_ROWS[1] / shared, _SET_ROWS[0])))
         self._newton: NewtonSchedule | None = None
-        self._staying = [np.empty(0, np.int64)] * len(levels)
+        self._staying = [np.empty(0, np.int64)] * len(self.levels)
 
-    def _look(self) -> None:
-        seen: list[Outlook] = self.team.crew.ask(level.outlook, self.levels)
+    def _go_to(self, stage: Stage) -> Extremes:
+        self.stage, (self.levels, outlooks) = stage, stage
+        seen: list[Outlook] = self.team.crew.results(outlooks)
         top = np.max([shard.top for shard in seen], axis=0)
         bottom = np.min([shard.bottom for shard in seen], axis=0)
         self.extremes, self._free = Extremes(top, bottom), sum(shard.free for shard in seen)
@@ -151,6 +157,7 @@ class ClusterState(State):
             for problems in (zip(shard.samples, top, bottom, strict=True) for shard in seen)
         ]
         self._active = self._shares * np.array(passing)
+        return self.extremes
 
     @property
     def sizes(self) -> Array:
@@ -228,8 +235,8 @@ class ClusterState(State):
         if np.square(expected * live).sum() <= self.team.driver_rows**2:
             return self._fetch(choices)
         room = self.team.room(self._left, (expected * live).sum(), (expected * live).max())
-        levels = self.team.crew.map(level.narrow, self.levels, choices, room=room)
-        return ClusterState(self.team, levels, self.parts, room, self._left)
+        stage = self.team.crew.step(level.narrow, level.outlook, self.levels, choices, room=room)
+        return ClusterState(self.team, stage, self.parts, room, self._left)
 
     def rejoin(self, inner: State, live: Array) -> Extremes:
         if not isinstance(inner, ClusterState):
@@ -246,17 +253,11 @@ class ClusterState(State):
         beta = np.hstack(before)[:, gathered.order], gathered.dual.variables.beta
         return self._go_to(self.moved(gathered, *beta, known))
 
-    def _go_to(self, levels: list[Future]) -> Extremes:
-        if levels is not self.levels:
-            self.levels = levels
-            self._look()
-        return self.extremes
-
     def moved(
         self, gathered: Gathered, before: Array, after: Array, known: Sequence[Any] | None = None
-    ) -> list[Future]:
+    ) -> Stage:
         """The levels after this change of the gathered slots' β."""
-        team, batch, levels = self.team, gathered.dual.batch, self.levels
+        team, batch, (levels, outlooks) = self.team, gathered.dual.batch, self.stage
         changed, amounts = (after != before).any(axis=0), (after - before).sum(axis=0)
         rows, numbers = np.unique(batch.rows[changed]), gathered.shard.numbers
         each = int(_TASK_SECONDS / (self._shares.sum(axis=1).max() * team.seconds_per_value))
@@ -266,12 +267,13 @@ class ClusterState(State):
             sources = prepare(gathered.shard.X, team.frame, team.dtype, team.setup.threads, chosen)
             moves = Moves(ours.searchsorted(batch.bounds), numbers[batch.rows[ours]], amounts[ours])
             homes = [ours[gathered.homes[ours] == k] for k in range(len(levels))]
-            levels = team.crew.map(
+            levels, outlooks = team.crew.step(
                 level.advance,
+                level.outlook,
                 levels,
                 [gathered.slots[home] for home in homes],
                 [after[:, home] for home in homes],
                 known or [_NOTHING_KNOWN] * len(levels),
                 moved=Moved(numbers[chosen], sources[0], moves),
             )
-        return levels
+        return levels, outlooks

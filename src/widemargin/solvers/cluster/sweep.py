@@ -107,13 +107,11 @@ class Shares:
     def _rows(self, wanted: bool) -> list[Any]:
         return self.rows if wanted else [None] * len(self.rows)
 
-    def after(self, name: str, *arguments: Any, rows: bool = True) -> "Shares":
-        job = {"name": name, "arguments": arguments}
-        parts = self.crew.map(_changed, self.parts, self._rows(rows), **job)
-        return Shares(self.crew, self.rows, parts)
-
-    def result(self) -> Any:
-        return self.crew.total(self.crew.map(_result, self.parts))
+    def after(self, name: str, *arguments: Any, rows: bool = True) -> tuple["Shares", list[Future]]:
+        """The sweeps after a pass, and each one's result."""
+        job: dict[str, Any] = {"name": name, "arguments": arguments}
+        parts, results = self.crew.step(_changed, _result, self.parts, self._rows(rows), **job)
+        return Shares(self.crew, self.rows, parts), results
 
     def read(self, reader: Callable[..., Any], *arguments: Any, rows: bool = True) -> list[Future]:
         """reader(share, *arguments) for each chunk, which must change nothing."""
@@ -133,8 +131,8 @@ class ClusterSweep:
         self.alpha, self.cap = shares, cap
 
     def do(self, name: str, *arguments: Any, rows: bool = True) -> Any:
-        self.alpha = self.alpha.after(name, *arguments, rows=rows)
-        return self.alpha.result()
+        self.alpha, results = self.alpha.after(name, *arguments, rows=rows)
+        return self.alpha.crew.total(results)
 
     def respond(self, softness: float) -> Response:
         return Response(*self.do("respond", softness))
@@ -155,7 +153,7 @@ class ClusterSweep:
     def search(
         self, direction: Array, softness: float, slope: float, bend: float
     ) -> tuple[float, float]:
-        aimed = self.alpha = self.alpha.after("aim", direction)
+        aimed = self.alpha = self.alpha.after("aim", direction)[0]
         top = softness * self.cap
         length = search_line(
             lambda t: aimed.total(Share.slope, top, t, rows=False), softness, slope, bend

@@ -3,7 +3,7 @@
 import numpy as np
 from distributed import Future
 
-from widemargin.compute.cluster.level import Level
+from widemargin.compute.cluster.level import Level, outlook
 from widemargin.compute.cluster.lines import Lines, Prepared
 from widemargin.core.arrays import Array
 from widemargin.core.builders import build, share_start
@@ -25,8 +25,10 @@ def start(
         team.cache_values, counts[np.unique(parts)].sum(), counts[parts].sum(axis=1).max()
     )
     problems = {"form": form, "parts": parts, "n_classes": len(totals), "room": room}
-    levels = team.crew.map(_first_level, shards, **problems, rates=dual.variables.beta / weight)
-    state = ClusterState(team, levels, parts.shape[1], room)
+    stage = team.crew.step(
+        _first_level, outlook, shards, **problems, rates=dual.variables.beta / weight
+    )
+    state = ClusterState(team, stage, parts.shape[1], room)
     if dual.variables.beta.any():
         state.score_start()
     return state

@@ -66,7 +66,7 @@ def test_a_narrowed_problem_stays_on_the_workers_while_it_is_large(monkeypatch):
         return narrowed[-1]
 
     monkeypatch.setattr(ClusterState, "restrict", recorded)
-    X, y = sorted_problem(SVC(), 2600)
+    X, y = sorted_problem(SVC(), 2200)
     assert_like_local(SVC().fit(chunked(X), y), X, y)
     on_driver = [state.sizes.sum() for state in narrowed if not isinstance(state, ClusterState)]
     assert 0 < len(on_driver) < len(narrowed)
@@ -108,6 +108,26 @@ def test_rows_that_the_last_stage_puts_in_doubt_join_it(monkeypatch):
     monkeypatch.setattr(kernel_solver, "allowance_for", lambda sizes: sizes // 10)
     X, y = sorted_problem(SVC())
     assert_like_local(SVC().fit(chunked(X), y), X, y)
+
+
+def test_the_workers_change_to_float64_before_every_row_is_in_doubt(monkeypatch):
+    sizes_of, gather_core, cores = kernel_solver.sizes_of, kernel_solver.gather_core, []
+
+    def as_if_far_larger(*arguments):
+        sizes = sizes_of(*arguments)
+        return sizes._replace(masses=1e6 * sizes.masses)
+
+    def recorded(*arguments, **options):
+        cores.append(gather_core(*arguments, **options))
+        return cores[-1]
+
+    monkeypatch.setattr(kernel_solver, "sizes_of", as_if_far_larger)
+    monkeypatch.setattr(kernel_solver, "gather_core", recorded)
+    X = rows(900, 2)
+    y = X[:, 0] > 0
+    model = SVC().fit(chunked(X), y)
+    assert_like_local(model, X, y)
+    assert len(cores[-1].shard.y) < 1.5 * len(model.support_) < len(X) / 3
 
 
 def test_unscaled_data_on_which_smo_crawls():

@@ -135,7 +135,7 @@ def l2_figures(
     if _has_stray_intercept(model, m):
         return math.inf, math.inf, 1.0
     w, pull = _penalised(model, m, pull)
-    return violation, gap + 0.5 * np.square(w - pull).sum(), 0.5 * w @ w + loss
+    return violation, gap + 0.5 * np.square(w - pull).sum(), float(0.5 * w @ w) + loss
 
 
 def _one(function: Function, X: Matrix) -> tuple[float, float, float]:

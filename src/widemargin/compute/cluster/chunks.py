@@ -59,9 +59,7 @@ class Chunks:
     def shape(self) -> tuple[int, int]:
         return int(self.bounds[-1]), self.n_columns
 
-    def ask(
-        self, function: Callable[..., Any], *columns: Sequence[Any], **shared: Any
-    ) -> list[Any]:
+    def ask(self, function: Callable[..., Any], *columns: Any, **shared: Any) -> list[Any]:
         """The results of function(X, labels, ...) for each chunk."""
         return self.crew.ask(function, self.rows, self.labels, *columns, **shared)
 

@@ -61,7 +61,7 @@ class Crew:
     def map(
         self,
         function: Callable[..., Any],
-        *columns: Sequence[Any],
+        *columns: Any,
         places: Sequence[str] | None = None,
         **shared: Any,
     ) -> list[Future]:
@@ -79,7 +79,7 @@ class Crew:
         self,
         function: Callable[..., Any],
         reader: Callable[[Any], Any],
-        *columns: Sequence[Any],
+        *columns: Any,
         **shared: Any,
     ) -> tuple[list[Future], list[Future]]:
         """`map`, and a `map` of `reader` over its results, in one message."""
@@ -95,9 +95,7 @@ class Crew:
         """As futures, large values go to a worker once, however many of its tasks use them."""
         return self.map(_itself, values)
 
-    def ask(
-        self, function: Callable[..., Any], *columns: Sequence[Any], **shared: Any
-    ) -> list[Any]:
+    def ask(self, function: Callable[..., Any], *columns: Any, **shared: Any) -> list[Any]:
         """`map`, and its results. This is one round trip."""
         return self.results(self.map(function, *columns, **shared))
 

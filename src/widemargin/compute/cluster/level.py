@@ -11,6 +11,7 @@ import numpy as np
 
 from widemargin.compute.cluster.chunks import Shard
 from widemargin.compute.cluster.lines import Lines, Moved, Prepared
+from widemargin.compute.rows import Frame
 from widemargin.compute.shortlist import shortlist
 from widemargin.core.arrays import Array
 from widemargin.core.dual import Batch, Dual, Extremes, Variables
@@ -90,12 +91,14 @@ def _ends(variables: Variables, score: Array, groups: int) -> Array:
 
 
 def is_free(variables: Variables) -> Array:
-    return ((variables.lower < variables.beta) & (variables.beta < variables.upper)).any(axis=0)
+    beta, lower, upper, _, _ = variables
+    return np.logical_or.reduce((lower < beta) & (beta < upper))
 
 
 def can_violate(ends: Array, top: Array, bottom: Array) -> Array:
     """Whether each slot could be half of a violating pair, given the extremes of all the shards."""
-    return ((ends >= np.stack([bottom, -top])[..., None]) & (ends > -np.inf)).any(axis=(0, 1))
+    reaches = (ends >= np.stack([bottom, -top])[..., None]) & (ends > -np.inf)
+    return np.logical_or.reduce(reaches, axis=(0, 1))
 
 
 def outlook(level: Level) -> Outlook:
@@ -132,8 +135,10 @@ def _chosen(level: Level, choice: Choice) -> Array:
 
 def narrow(level: Level, choice: Choice, room: int) -> Level:
     places = _chosen(level, choice)
-    kept = {"slots": level.slots[places], "score": level.score[places]}
-    return level._replace(batch=level.batch.subset(places), lines=Lines(room), **kept)
+    slots, score = level.slots[places], level.score[places]
+    return level._replace(
+        batch=level.batch.subset(places), lines=Lines(room), slots=slots, score=score
+    )
 
 
 def pick(level: Level, places: Array) -> Picked:
@@ -162,6 +167,12 @@ def advance(level: Level, slots: Array, beta: Array, known: Known | Level, moved
         score[rest] += Lines().multiply(level.data, batch.subset(rest), moved)
     score[ours] = known.score[theirs]
     return level._replace(whole=whole, score=score)
+
+
+def in_float64(level: Level, frame: Frame, room: int) -> Level:
+    """With scores of zero."""
+    data = Prepared.of(level.data.shard, frame, np.float64, level.data.n_rows)
+    return level._replace(data=data, score=np.zeros(len(level.score)), lines=Lines(room))
 
 
 def changes(inner: Level, outer: Level | None) -> tuple[Picked, Array]:

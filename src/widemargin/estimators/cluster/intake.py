@@ -130,7 +130,7 @@ def _converted(block: Any, first: int, checker: Any, as_sparse: bool) -> Matrix:
 
 def _aligned(crew: Crew, values: Any, bounds: Array, name: str) -> list[Any]:
     """For each chunk of X, a list of pieces that make up its values, or one value for all."""
-    if values is None or np.isscalar(values):
+    if values is None or np.isscalar(values) or getattr(values, "ndim", 1) == 0:
         return [values] * (len(bounds) - 1)
     lazy = isinstance(values, list) and bool(values) and isinstance(values[0], Future)
     ours = bounds_of(np.array(crew.ask(len, values) if lazy else [len(values)]))

@@ -20,16 +20,16 @@ _LEVELS, _DECIMAL_LEVELS = 1001, 20
 
 
 class Piece(NamedTuple):
-    """One of `count` equal runs of a file's rows. `share` is its share of the folder's bytes."""
+    """One of `in_file` equal runs of a file's rows. `share` is its share of the folder's bytes."""
 
     path: Path
     name: str
     number: int
-    count: int
+    in_file: int
     share: float
 
     def tables(self, reading: Reading) -> Iterator[Table]:
-        return parquet_tables(self.path, self.name, reading, False, (self.number, self.count))
+        return parquet_tables(self.path, self.name, reading, False, (self.number, self.in_file))
 
 
 def pieces_of(folder: Path) -> list[Piece]:

@@ -47,7 +47,7 @@ class CoreSetup(Setup):
         return cls(**same | {"X": X}, origin=sample.frame, dtype=dtype, recheck=recheck)
 
     @property
-    def frame(self) -> Frame:  # type: ignore[override]
+    def frame(self) -> Frame:
         return self.origin
 
     def first_workspace(self, dual: Dual) -> Work:
@@ -126,7 +126,7 @@ def _in_core(level: Level, held: Array) -> Array:
 
 def _is_real(level: Level) -> Array:
     """False for the slots that only keep a problem from being empty."""
-    return (level.whole.upper > level.whole.lower).any(axis=0)
+    return np.logical_or.reduce(level.whole.upper > level.whole.lower)
 
 
 def _core_rows(level: Level, held: Array, wanted: float) -> Picked:
@@ -184,7 +184,7 @@ def review(
     room = np.where(_in_core(level, held)[batch.rows], np.inf, clearance - error)
     near = (room < batch.spread(width)).nonzero()[0]
     near = near[room[near].argsort(kind="stable")[:most]]
-    return Review(sums, int(np.count_nonzero(room < 0)), np.unique(batch.rows[near]))
+    return Review(sums, len(np.unique(batch.rows[room < 0])), np.unique(batch.rows[near]))
 
 
 def first_rows(level: Level) -> Array:

@@ -39,14 +39,16 @@ class ClusterSolver:
     def __init__(self, state: ClusterState, parts: Array) -> None:
         self.state, self.parts, self.setup = state, parts, state.team.setup
         self.steps = np.zeros(len(parts), np.int64)
+        # Of the latest core: its slots, and their β as the workers have it.
+        self._names, self._before = np.empty((2, 0))
 
     def solve(self) -> Answer:
+        doubts = self._descend()
+        # Float32's error grows with the support vectors, until it would bring the driver every row.
+        if self.state.team.dtype == np.float32 and doubts > self._growth():
+            self.state = self.state.in_float64()
+            self._descend()
         state, setup = self.state, self.setup
-        self._descend()
-        # `state` stays as the loop left it. These levels have the latest solution's β.
-        self.levels, self.held = state.levels, state.team.crew.ask(first_rows, state.levels)
-        if not self._stopped():
-            self._hold(self._review(state.extremes.multipliers()))
         solution = None
         while True:
             core, solution = self._solve_core(solution)
@@ -63,7 +65,8 @@ class ClusterSolver:
                 return Answer(core, solution)
             self._hold(reviews)
 
-    def _descend(self) -> None:
+    def _descend(self) -> int:
+        """Run the loop, and choose the first core. Returns how many other rows were in doubt."""
         state, setup = self.state, self.setup
         masses, errors = sizes_of(state, state.levels)
         aims = np.full(len(self.steps), FIRST_AIM * setup.tol)
@@ -71,6 +74,16 @@ class ClusterSolver:
         limits = np.minimum(allowance_for(state.sizes), setup.max_steps)
         newton = NewtonSchedule(self.steps)
         decompose(state, goal, self.steps, limits, setup.run, newton, setup.shrinking)
+        # `state` stays as the loop left it. These levels have the latest solution's β.
+        self.levels, self.held = state.levels, state.team.crew.ask(first_rows, state.levels)
+        if self._stopped():
+            return 0
+        reviews = self._review(state.extremes.multipliers())
+        self._hold(reviews)
+        return sum(shard.doubts for shard in reviews)
+
+    def _growth(self) -> int:
+        return max(_LEAST_GROWTH, sum(map(len, self.held)))
 
     def _stopped(self) -> bool:
         return self.setup.run.out_of_time or self.steps.max() >= self.setup.max_steps
@@ -79,7 +92,7 @@ class ClusterSolver:
         self, multipliers: Array, most: int = 0, width: float = _DOUBT_WIDTH
     ) -> list[Review]:
         state, form = self.state, self.setup.form
-        most = most or max(_LEAST_GROWTH, sum(map(len, self.held)))
+        most = most or self._growth()
         return state.team.crew.ask(
             review,
             self.levels,
@@ -121,7 +134,7 @@ class ClusterSolver:
         """The solution over the rows that calibration needs, and a sample of the others."""
         core, solution = answer
         offset, _, tube = solution.decision
-        most = np.count_nonzero(solution.beta) // 2 + _SPARE_ROWS * self.parts.size
+        most = int(np.count_nonzero(solution.beta)) // 2 + _SPARE_ROWS * self.parts.size
         self._hold(self._review(np.column_stack([offset + tube, offset - tube]), most, np.inf))
         core = gather_core(self.state, self.levels, self.held, self.parts, sampled=True)
         beta, score = core.dual.variables.net(), core.gathered.score

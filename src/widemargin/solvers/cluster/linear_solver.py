@@ -40,8 +40,9 @@ class ClusterProblem(Problem):
     all_terms: list[Future]
 
     def shares(self, w: Array, width: float) -> Shares:
-        start = {"form": self.form, "w": w, "width": width}
-        parts = self.crew.map(Share.start, self.rows, self.all_terms, **start)
+        parts = self.crew.map(
+            Share.start, self.rows, self.all_terms, form=self.form, w=w, width=width
+        )
         return Shares(self.crew, self.rows, parts)
 
     def certify(self, point: Any, slack: Array | None = None) -> Evidence:

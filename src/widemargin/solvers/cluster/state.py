@@ -7,7 +7,7 @@ and only its net change goes back. A working set is such a problem too.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import count
 from typing import Any, NamedTuple
@@ -246,6 +246,19 @@ class ClusterState(State):
     def score_start(self) -> None:
         """Give the scores, which are zero, the values that the starting β implies."""
         self._take_changes(self.levels, [None] * len(self.levels), None)
+
+    def in_float64(self) -> "ClusterState":
+        """An outermost state at the same β, with its scores computed afresh."""
+        old = self.team
+        team = replace(old, dtype=np.dtype(np.float64), cache_values=old.cache_values // 2)
+        team.seconds_per_value *= 2
+        room = team.room(team.cache_values, self.sizes.sum(), self.sizes.max())
+        stage = team.crew.step(
+            level.in_float64, level.outlook, self.levels, frame=team.frame, room=room
+        )
+        state = ClusterState(team, stage, self.parts, room)
+        state.score_start()
+        return state
 
     def _take_changes(self, new: list[Future], old: list[Any], known: Any) -> Extremes:
         picks, before = zip(*self.team.crew.ask(level.changes, new, old), strict=True)

@@ -115,8 +115,9 @@ class Shares:
 
     def read(self, reader: Callable[..., Any], *arguments: Any, rows: bool = True) -> list[Future]:
         """reader(share, *arguments) for each chunk, which must change nothing."""
-        job = {"reader": reader, "arguments": arguments}
-        return self.crew.map(_read, self.parts, self._rows(rows), **job)
+        return self.crew.map(
+            _read, self.parts, self._rows(rows), reader=reader, arguments=arguments
+        )
 
     def total(self, reader: Callable[..., Any], *arguments: Any, rows: bool = True) -> Any:
         return self.crew.total(self.read(reader, *arguments, rows=rows))

@@ -1,6 +1,7 @@
 """Fitting an L2 linear model to rows on a cluster, one function after another."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from distributed import Future
@@ -45,7 +46,7 @@ def fit_linear_model(chunks: Chunks, settings: LinearSettings) -> tuple[LinearMo
     count = 1 if classes is None or len(classes.rows) == 2 else len(classes.rows)
     functions, weights, intercept = [], np.empty((count, chunks.n_columns)), np.empty(count)
     for m in range(count):
-        which = {"form": form, "classes": classes, "m": m}
+        which: dict[str, Any] = {"form": form, "classes": classes, "m": m}
         terms = _terms(Labels(sample.y, sample.weight), **which)
         refuse_overflow(design, terms.cost)
         all_terms = crew.map(_terms, chunks.labels, **which)

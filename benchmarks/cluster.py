@@ -174,7 +174,7 @@ def main() -> None:
     commands = parser.add_subparsers(required=True)
     timing = commands.add_parser("speed", help="one worker, two workers and two threads, in turns")
     timing.add_argument("data", type=Path, help="the folder with covtype.npz")
-    timing.add_argument("--rows", type=int, default=220_000)
+    timing.add_argument("--rows", type=int, default=240_000)
     timing.add_argument("--runs", type=int, default=3)
     timing.add_argument("--setups", nargs="+", choices=SETUPS, default=list(SETUPS))
     timing.add_argument("--results", type=Path, help="a file of earlier runs, to add these to")

@@ -58,6 +58,13 @@ def test_other_kernels_and_settings(model, columns):
     assert_like_local(model.fit(chunked(X), y), X, y)
 
 
+def test_dense_rows_that_are_mostly_zeros_give_dense_vectors():
+    X, y = sorted_problem(SVC(), 600, 12, density=0.2)
+    model = SVC().fit(chunked(X), y)
+    assert isinstance(model.support_vectors_, np.ndarray)
+    assert_like_local(model, X, y)
+
+
 def test_a_narrowed_problem_stays_on_the_workers_while_it_is_large(monkeypatch):
     narrowed, restrict = [], ClusterState.restrict
 

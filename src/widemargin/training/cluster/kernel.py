@@ -33,6 +33,11 @@ from widemargin.training.fit import Fit, batch_spans, bounded, concluded, kernel
 from widemargin.training.outcome import check_nu, refuse_collapse
 from widemargin.training.settings import Settings
 
+# A sparse copy must be this much smaller to make up for being slower to index.
+_COMPRESS_BELOW = 0.5
+# SciPy's conversion takes several times its input's memory, so it gets this much at a time.
+_BLOCK_ENTRIES = 2**20
+
 
 def fit_kernel_model(chunks: Chunks, settings: Settings) -> Fit:
     fit = _ClusterFit(chunks, settings)
@@ -68,6 +73,8 @@ class _ClusterFit:
         resolved = replace(settings, gamma=gamma)
         setup = kernel_setup(sample, np.ones(sample.shape[0]), resolved, run.tol, shared, run)
         self.team = _team(chunks, shards, setup, settings.cache_size)
+        self.compressed = _is_worth_compressing(sample) and not self.team.frame.dense
+        shards = crew.map(_compressed, shards) if self.compressed else shards
         self.shards = crew.map(
             Prepared.of,
             shards,
@@ -116,8 +123,21 @@ class _ClusterFit:
         y = shard.y if self.settings.form.classifies else np.zeros(len(shard.y), np.int64)
         bounds = bounds_of(np.bincount(y, minlength=len(self.counts)))
         classes = self.classes._replace(rows=y.argsort(kind="stable"), bounds=bounds)
-        model = assemble(shard.X, self.team.setup, classes, parts)
+        X = shard.X.toarray() if self.compressed else shard.X
+        model = assemble(X, self.team.setup, classes, parts)
         return replace(model, support=shard.numbers[model.support])
+
+
+def _is_worth_compressing(sample: Matrix) -> bool:
+    """Rows go to the driver many times, so dense ones that are mostly zeros are kept sparse."""
+    if sparse.issparse(sample):
+        return False
+    return bool(np.count_nonzero(sample) * (sample.itemsize + 4) < _COMPRESS_BELOW * sample.nbytes)
+
+
+def _compressed(shard: Shard) -> Shard:
+    blocks = np.array_split(shard.X, 1 + shard.X.size // _BLOCK_ENTRIES)
+    return shard._replace(X=stacked([sparse.csr_matrix(block) for block in blocks]))
 
 
 def _with_class_numbers(shard: Shard, classes: Classes) -> Shard:

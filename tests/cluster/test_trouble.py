@@ -93,7 +93,9 @@ def test_data_that_cannot_be_rebuilt_is_an_error(client, at_trip):
     pieces = zip(np.split(X, 2), client.nthreads(), strict=True)
     futures = [client.scatter(piece, workers=[address]) for piece, address in pieces]
     lazy = da.concatenate([da.from_delayed(future, (750, 4), float) for future in futures])
-    at_trip({14: lambda: kill(client, busiest(client))})
+
+    # Either worker may hold a copy of the other's piece.
+    at_trip({14: lambda: [kill(client, address) for address in client.nthreads()]})
     with pytest.raises(ClusterError, match="Dask cannot rebuild it"):
         SVC().fit(lazy, y)
     client.wait_for_workers(2)

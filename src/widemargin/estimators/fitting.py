@@ -96,7 +96,7 @@ def progress_of(estimator: Any) -> Any:
     return showing_progress(type(estimator).__name__, always=True)
 
 
-def verify(model: Estimator, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
+def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
     """Recompute a fitted model's certificate in float64, with none of the solver's code.
 
     X, y and `sample_weight` are what it was fitted on. On other data it is not `converged`.

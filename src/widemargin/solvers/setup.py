@@ -82,20 +82,23 @@ class Setup:
         return work
 
     def first_workspace(self, dual: Dual) -> Work:
-        """Float32, unless its rounding would plainly swamp the tolerance."""
-        if (
-            np.square(dual.batch.sizes).sum() >= _FLOAT32_FROM_VALUES
-            and self.kernel.name != "precomputed"
-        ):
-            error, size = self.workspace(np.float32).rounding
-            reach = max(dual.variables.upper.max(), -dual.variables.lower.min())
-            in_range = (
-                _FLOAT32_RANGE**-0.5 < size.max() < _FLOAT32_RANGE**0.5
-                and error.max() < 1e-2 * size.max()
-            )
-            if in_range and error.mean() * size.mean() * reach < _FLOAT32_ERROR * self.tol:
-                return self.workspace(np.float32)
-        return self.workspace(np.float64)
+        return self.workspace(np.float32 if self.tries_float32(dual) else np.float64)
+
+    def suits_float32(self, batch: Batch) -> bool:
+        """Whether the problems are large, and the kernel's values have digits in float32."""
+        if np.square(batch.sizes).sum() < _FLOAT32_FROM_VALUES or self.kernel.name == "precomputed":
+            return False
+        error, size = self.workspace(np.float32).rounding
+        in_range = _FLOAT32_RANGE**-0.5 < size.max() < _FLOAT32_RANGE**0.5
+        return bool(in_range and error.max() < 1e-2 * size.max())
+
+    def tries_float32(self, dual: Dual) -> bool:
+        """Unless its rounding would plainly swamp the tolerance."""
+        if not self.suits_float32(dual.batch):
+            return False
+        error, size = self.workspace(np.float32).rounding
+        reach = max(dual.variables.upper.max(), -dual.variables.lower.min())
+        return bool(error.mean() * size.mean() * reach < _FLOAT32_ERROR * self.tol)
 
     @property
     def caches_dear_rows(self) -> bool:

@@ -22,7 +22,7 @@ from widemargin.training.calibration import FOLDS, Calibrator
 from widemargin.training.data import Classes, tolerance
 from widemargin.training.fit import batch_spans, kernel_setup, slot_targets
 from widemargin.training.search.folds import Folds, HeldOut
-from widemargin.training.search.kernel_path import KernelPath
+from widemargin.training.search.kernel_path import KernelPath, Precisions
 from widemargin.training.settings import Settings
 
 # Folds go along C together up to this many slots, which is about 50 MB of their solutions.
@@ -85,7 +85,8 @@ class _Group:
     def __init__(
         self, setup: Setup, folds: Folds, numbers: range, width: int, settings: Settings
     ) -> None:
-        self.setup, self.folds, self.numbers, self.width = setup, folds, numbers, width
+        setups = Precisions.of(setup)
+        self.setup, self.folds, self.numbers, self.width = setups.rough, folds, numbers, width
         self.settings, everyone = settings, folds.everyone
         self.classes = [folds.classes(number) for number in numbers]
         own_parts = [_parts(own, everyone) for own in self.classes] * width
@@ -101,7 +102,7 @@ class _Group:
             held = Batch.of_segments(test_rows, test_bounds, fold[span, None])
             y = slot_targets(setup.form, batch, folds.y)
             weight = weights[batch.spread(fold[span]), batch.rows]
-            self.paths.append(KernelPath(setup, batch, held, y, weight))
+            self.paths.append(KernelPath(setups, batch, held, y, weight))
         # Where each member's problems, slots and held-out slots start.
         self.firsts = bounds_of(counts)
         self.slot_firsts = bounds_of(sizes)[self.firsts]

@@ -3,9 +3,13 @@
 Multiplying β by t multiplies every score by t, so a start at the next C costs no kernel values.
 The held-out rows' scores are kept in step the same way, and then from the solution's net change.
 A problem with no coefficient at its bound has reached the hard margin, which no larger C changes.
+
+Once C is too large for float32 to prove a solution, it can still find one. A *draft* runs the loop
+in float32 from exact scores, and then applies only its net change in float64.
 """
 
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,66 +17,132 @@ from widemargin.compute.state import nonzero_moves
 from widemargin.core.arrays import Array
 from widemargin.core.builders import build
 from widemargin.core.dual import Batch, Dual
-from widemargin.solvers.kernel_solver import solve
+from widemargin.solvers.descent import Descent
+from widemargin.solvers.kernel_solver import allowance_for, solve
 from widemargin.solvers.setup import Setup
 
-# Nothing rechecks a held-out row, so float32 is used only while its error is this share of `tol`.
+# Nothing rechecks a held-out row, so float32 is trusted only while its error is this share of `tol`.
 _FLOAT32_SHARE = 0.15
+# A draft aims at this share of `tol`, which leaves room for an error of the second share.
+_DRAFT_AIM, _DRAFT_ROOM = 0.6, 0.05
+# Drafts end when their error is this many tolerances. One C gets this many of them at most.
+_DRAFT_ERROR, _MOST_DRAFTS = 30, 2
+# A draft pays where the last C took this many steps for each coefficient that it changed.
+_DRAFT_STEPS = 0
+
+
+class Precisions(NamedTuple):
+    """One setup for float32 and one for float64, which each keep their rows and their cache."""
+
+    rough: Setup
+    exact: Setup
+
+    @classmethod
+    def of(cls, setup: Setup) -> "Precisions":
+        half = setup.cache_bytes // 2
+        return cls(*(replace(setup, cache_bytes=half, _workspaces={}) for _ in range(2)))
 
 
 class KernelPath:
     """Problem p of `held` is the rows that problem p of `batch` is to predict.
 
-    y and `weight` are for each slot of `batch`. The setup's own C is 1.
+    y and `weight` are for each slot of `batch`. The setups' own C is 1.
     """
 
-    def __init__(self, setup: Setup, batch: Batch, held: Batch, y: Array, weight: Array) -> None:
-        self.setup, self.batch, self.held, self.y, self.weight = setup, batch, held, y, weight
-        self.dtype: Any = np.float32
+    def __init__(
+        self, setups: Precisions, batch: Batch, held: Batch, y: Array, weight: Array
+    ) -> None:
+        self.setups, self.batch, self.held, self.y, self.weight = setups, batch, held, y, weight
         self.beta, self.score = np.zeros((2, len(y)))
         self.held_score = np.zeros(len(held.rows))
-        self.C, self.offset = np.zeros((2, len(batch.sizes)))
+        self.C, self.offset, self.draft_error = np.zeros((3, len(batch.sizes)))
         self.converged, self.settled = np.zeros((2, len(batch.sizes)), np.bool_)
+        self.exact, self.laborious = False, True
+        self.own_slots = _slots_of(held, batch)
 
     def values(self) -> Array:
         """The decision value of each slot of `held`."""
-        return self.held_score + self.held.spread(self.offset)
+        scores = self.held_score if self.own_slots is None else self.score[self.own_slots]
+        return scores + self.held.spread(self.offset)
 
     def advance(self, C: Array) -> None:
         """Solve each problem at its own C, where that has risen."""
         live = ~self.settled & (self.C < C)
         if not live.any():
             return
-        batch, held = self.batch.problems(live), self.held.problems(live)
+        batch = self.batch.problems(live)
         slots = slice(None) if live.all() else self.batch.spread(live)
-        held_slots = slice(None) if live.all() else self.held.spread(live)
         before, C = self.C[live], C[live]
         growth, weight = C / np.where(before > 0, before, C), self.weight[slots]
         beta, reach = self.beta[slots], weight * batch.spread(C)
-        dual = build(self.setup.form, batch, self.y[slots], reach)
+        dual = build(self.setups.exact.form, batch, self.y[slots], reach)
         # Rounding must not take a coefficient off its bound.
         bound = np.abs(beta) == weight * batch.spread(before)
         start = np.where(bound, np.sign(beta) * reach, beta * batch.spread(growth))
         np.clip(start, dual.variables.lower, dual.variables.upper, out=dual.variables.beta)
+        if not self.exact and not self._trusts_float32(dual):
+            # Scores keep their rounding error as they grow, so float64 starts them afresh.
+            self.exact, start, growth = True, 0 * start, 0 * growth
+        near, steps = (start, self.score[slots] * batch.spread(growth)), 0
+        if self.exact:
+            self.draft_error[live] *= growth
+            near, steps = self._drafted(dual, near, live)
+        setup, dtype = self.setups[self.exact], np.float64 if self.exact else np.float32
+        solution = solve(setup, dual, near, dtype)
 
-        dtype = self._precision(dual)
-        # Scores keep their rounding error as they grow, so a new precision starts them afresh.
-        kept = dtype is self.dtype
-        near = (start, self.score[slots] * batch.spread(growth)) if kept else None
-        solution = solve(self.setup, dual, near, dtype)
-        moves = nonzero_moves(batch, solution.beta - start * kept)
-        self.held_score[held_slots] *= held.spread(growth * kept)
-        self.held_score[held_slots] += self.setup.workspace(dtype).multiply(held, moves)
-        self.beta[slots], self.score[slots], self.dtype = solution.beta, solution.score, dtype
+        moves = nonzero_moves(batch, solution.beta - start)
+        if self.own_slots is None:
+            held, held_slots = self.held.problems(live), self.held.spread(live)
+            change = setup.workspace(dtype).multiply(held, moves)
+            self.held_score[held_slots] = self.held_score[held_slots] * held.spread(growth) + change
+        self.beta[slots], self.score[slots] = solution.beta, solution.score
         self.C[live], self.offset[live] = C, solution.decision.offset
         self.converged[live] = solution.converged
         pressed = (np.abs(solution.beta) >= reach) & (weight > 0)
         self.settled[live] = solution.converged & (batch.total(pressed) == 0)
+        self.laborious = steps + solution.steps.sum() > _DRAFT_STEPS * len(moves.rows)
 
-    def _precision(self, dual: Dual) -> Any:
-        if self.dtype is np.float64:
-            return np.float64
-        work = self.setup.first_workspace(dual)
-        error = work.rounding.error.mean() * work.masses(dual).max()
-        roomy = work.dtype == np.float32 and error < _FLOAT32_SHARE * self.setup.tol
-        return np.float32 if roomy else np.float64
+    def _trusts_float32(self, dual: Dual) -> bool:
+        setup = self.setups.rough
+        if not setup.tries_float32(dual):
+            return False
+        work = setup.workspace(np.float32)
+        return work.rounding.error.mean() * work.masses(dual).max() < _FLOAT32_SHARE * setup.tol
+
+    def _drafted(
+        self, dual: Dual, near: tuple[Array, Array], live: Array
+    ) -> tuple[tuple[Array, Array], int]:
+        """Move β most of the way. Returns a β and its exact scores, and the steps taken."""
+        (rough, exact), batch, steps = self.setups, dual.batch, 0
+        error = self.draft_error[live]
+        wanted = error < _DRAFT_ERROR * rough.tol
+        if not (self.laborious and wanted.any() and rough.suits_float32(batch)):
+            return near, steps
+        work, (beta, score) = exact.workspace(np.float64), near
+        if not beta.any():
+            beta = dual.variables.net()
+            score = work.multiply(batch, nonzero_moves(batch, beta))
+        for attempt in range(_MOST_DRAFTS):
+            draft = Descent(rough, dual, rough.workspace(np.float32), (beta, score.copy()))
+            draft.aims = np.maximum(_DRAFT_AIM * rough.tol, error * (attempt == 0))
+            draft.advance(allowance_for(batch.sizes) * wanted)
+            before, beta = beta, dual.variables.net()
+            score = score + work.multiply(batch, nonzero_moves(batch, beta - before))
+            found = np.maximum.reduceat(np.abs(draft.score - score), batch.bounds[:-1])
+            if attempt == 0:
+                self.draft_error[live] = np.maximum(found, error * ~wanted)
+            steps += int(draft.steps.sum())
+            wanted &= np.maximum(found, draft.aims - _DRAFT_AIM * rough.tol) > _DRAFT_ROOM * rough.tol
+            if not wanted.any():
+                break
+        return (beta, score), steps
+
+
+def _slots_of(held: Batch, batch: Batch) -> Array | None:
+    """Where each slot of `held` is in `batch`, if every one is there."""
+    if (batch.sizes < len(batch.segment_rows)).any():
+        return None
+    place = np.full(max(batch.segment_rows.max(), held.rows.max()) + 1, -1)
+    place[batch.segment_rows] = np.arange(len(batch.segment_rows))
+    found = place[held.rows]
+    return found + held.spread(batch.bounds[:-1]) if found.min() >= 0 else None

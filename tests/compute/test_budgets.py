@@ -1,4 +1,7 @@
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -27,10 +30,23 @@ def test_a_worker_process_takes_its_share_of_cores_and_memory(monkeypatch):
     assert budgets.cache_bytes(None) == whole // 4
 
 
-def test_overlapping_fits_restore_the_blas_threads():
-    def counts():
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+def counts():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
+
+def test_any_thread_can_limit_and_restore_the_blas_threads():
+    before = counts()
+    with ThreadPoolExecutor(1) as other:
+        here, there = (lambda call: call()), (lambda call: other.submit(call).result())
+        for enter, leave in product((here, there), repeat=2):
+            limit = budgets.one_blas_thread()
+            enter(limit.__enter__)
+            assert counts() <= {1}
+            leave(partial(limit.__exit__, None, None, None))
+            assert counts() == before
+
+
+def test_overlapping_fits_restore_the_blas_threads():
     with threadpool_limits(2, "blas"):
         before = counts()
         first, second = budgets.one_blas_thread(), budgets.one_blas_thread()

@@ -68,15 +68,24 @@ _blas_lock = threading.Lock()
 _blas_limits: list[Any] = []
 
 
+def _limit_for_any_thread() -> Any:
+    """A limit that is lifted on leaving it as a context, whichever thread does that."""
+    limits = _blas().limit(limits=1)
+    # Once a thread has set a limit, threadpoolctl ignores the others until it leaves a context.
+    with _blas().limit(limits=1):
+        return limits
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Hold BLAS to one thread. Where fits overlap, the last to leave restores the first's count."""
     with _blas_lock:
-        _blas_limits.append(_blas_limits[0] if _blas_limits else _blas().limit(limits=1))
+        _blas_limits.append(_blas_limits[0] if _blas_limits else _limit_for_any_thread())
     try:
         yield
     finally:
         with _blas_lock:
             limits = _blas_limits.pop()
             if not _blas_limits:
-                limits.restore_original_limits()
+                with limits:
+                    pass

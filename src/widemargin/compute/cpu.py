@@ -67,7 +67,7 @@ class CpuState(State):
         bounds, rows, lines = np.zeros((3, members + problems + 1), np.int64)
         bounds = bounds[: problems + 1]
         self._moves, self._lines = Moves(bounds, rows, np.empty(members)), lines
-        self._blocks = aligned((members * capacity,), product.dtype, np.empty)
+        self._blocks = work.scratch(members * capacity)
         self._block_job = stored_blocks(rows, bounds, lines)
 
         start = 0 if outer is None else outer.next_free

@@ -54,10 +54,17 @@ class Workspace(Work):
         fitting = math.isqrt(int(cache_bytes * _BLOCK_SHARE) // _BLOCK_BYTES_EACH)
         self.most_block_rows = min(max(fitting, _BLOCK_ROWS[0]), _BLOCK_ROWS[1])
         self._outermost: tuple[Array, Directory] | None = None
+        self._scratch = self.product.no_store
 
     @cached_property
     def store(self) -> Array:
         return aligned((self.capacity,), self.product.dtype, np.empty)
+
+    def scratch(self, entries: int) -> Array:
+        """Memory that is free again after each round. New pages would cost as much as a block."""
+        if len(self._scratch) < entries:
+            self._scratch = aligned((entries,), self.dtype, np.empty)
+        return self._scratch
 
     def state(self, dual: Dual, score: Array) -> State:
         from widemargin.compute.cpu import CpuState

@@ -22,6 +22,8 @@ from widemargin.core.arrays import Array
 _SHIFT_ROUNDINGS, _LEAST_SHIFT = 4, 1e-10
 # Each variable that meets a bound costs more than the last, so a step ends after this many.
 _MOST_FIXED = 400
+# The inverse is mirrored this many rows at a time, which needs no second copy of it.
+_MIRROR_ROWS = 128
 # What a Newton step on F variables costs, in SMO steps: the terms in 1, F, F² and F³.
 _COST = (1500, 4, 1 / 50, 1 / 30_000)
 
@@ -116,8 +118,11 @@ def _shifted_inverse(kernel: Array) -> Array | None:
         np.fill_diagonal(shifted, shifted.diagonal() * (1 + shift) + np.finfo(float).tiny ** 0.25)
         factor, failed = lapack.dpotrf(shifted, overwrite_a=True)
         if not failed:
+            # Only one triangle is filled, and the other is zero.
             inverse = lapack.dpotri(factor, overwrite_c=True)[0].T
-            for row in range(len(inverse)):
-                inverse[row, row + 1 :] = inverse[row + 1 :, row]
+            for first in range(0, len(inverse), _MIRROR_ROWS):
+                band = slice(first, first + _MIRROR_ROWS)
+                inverse[band, band.stop :] = inverse[band.stop :, band].T
+                inverse[band, band] += np.tril(inverse[band, band], -1).T
             return inverse
     return None

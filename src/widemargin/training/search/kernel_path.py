@@ -27,8 +27,6 @@ _FLOAT32_SHARE = 0.15
 _DRAFT_AIM, _DRAFT_ROOM = 0.6, 0.05
 # Drafts end when their error is this many tolerances. One C gets this many of them at most.
 _DRAFT_ERROR, _MOST_DRAFTS = 30, 2
-# A draft pays where the last C took this many steps for each coefficient that it changed.
-_DRAFT_STEPS = 0
 
 
 class Precisions(NamedTuple):
@@ -57,7 +55,7 @@ class KernelPath:
         self.held_score = np.zeros(len(held.rows))
         self.C, self.offset, self.draft_error = np.zeros((3, len(batch.sizes)))
         self.converged, self.settled = np.zeros((2, len(batch.sizes)), np.bool_)
-        self.exact, self.laborious = False, True
+        self.exact = False
         self.own_slots = _slots_of(held, batch)
 
     def values(self) -> Array:
@@ -83,10 +81,10 @@ class KernelPath:
         if not self.exact and not self._trusts_float32(dual):
             # Scores keep their rounding error as they grow, so float64 starts them afresh.
             self.exact, start, growth = True, 0 * start, 0 * growth
-        near, steps = (start, self.score[slots] * batch.spread(growth)), 0
+        near = start, self.score[slots] * batch.spread(growth)
         if self.exact:
             self.draft_error[live] *= growth
-            near, steps = self._drafted(dual, near, live)
+            near = self._drafted(dual, near, live)
         setup, dtype = self.setups[self.exact], np.float64 if self.exact else np.float32
         solution = solve(setup, dual, near, dtype)
 
@@ -100,7 +98,6 @@ class KernelPath:
         self.converged[live] = solution.converged
         pressed = (np.abs(solution.beta) >= reach) & (weight > 0)
         self.settled[live] = solution.converged & (batch.total(pressed) == 0)
-        self.laborious = steps + solution.steps.sum() > _DRAFT_STEPS * len(moves.rows)
 
     def _trusts_float32(self, dual: Dual) -> bool:
         setup = self.setups.rough
@@ -111,13 +108,13 @@ class KernelPath:
 
     def _drafted(
         self, dual: Dual, near: tuple[Array, Array], live: Array
-    ) -> tuple[tuple[Array, Array], int]:
-        """Move β most of the way. Returns a β and its exact scores, and the steps taken."""
-        (rough, exact), batch, steps = self.setups, dual.batch, 0
+    ) -> tuple[Array, Array]:
+        """Move β most of the way. Returns a β and its exact scores."""
+        (rough, exact), batch = self.setups, dual.batch
         error = self.draft_error[live]
         wanted = error < _DRAFT_ERROR * rough.tol
-        if not (self.laborious and wanted.any() and rough.suits_float32(batch)):
-            return near, steps
+        if not (wanted.any() and rough.suits_float32(batch)):
+            return near
         work, (beta, score) = exact.workspace(np.float64), near
         if not beta.any():
             beta = dual.variables.net()
@@ -131,11 +128,10 @@ class KernelPath:
             found = np.maximum.reduceat(np.abs(draft.score - score), batch.bounds[:-1])
             if attempt == 0:
                 self.draft_error[live] = np.maximum(found, error * ~wanted)
-            steps += int(draft.steps.sum())
             wanted &= np.maximum(found, draft.aims - _DRAFT_AIM * rough.tol) > _DRAFT_ROOM * rough.tol
             if not wanted.any():
                 break
-        return (beta, score), steps
+        return beta, score
 
 
 def _slots_of(held: Batch, batch: Batch) -> Array | None:

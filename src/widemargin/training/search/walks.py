@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from widemargin.compute.budgets import one_blas_thread
 from widemargin.compute.jit import working_time
 from widemargin.solvers.linear.threads import each
 from widemargin.solvers.progress import Run, Tally
@@ -128,8 +129,9 @@ class Scoreboard:
         self._planned = self._done + sum(len(walk.Cs) for walk in walks)
         # Large gammas take longest, so they go first.
         walks = sorted(walks, key=lambda walk: -(walk.gamma or 0))
-        for found in self._walked(walks) if walks else ():
-            self.cells.update(((cell.C, cell.gamma), cell) for cell in found)
+        with one_blas_thread():
+            for found in self._walked(walks) if walks else ():
+                self.cells.update(((cell.C, cell.gamma), cell) for cell in found)
 
     def _walked(self, walks: Sequence[Walk]) -> Iterator[list[Cell]]:
         if self.spread:

@@ -79,6 +79,7 @@ class CpuState(State):
         self._store = work.store if len(directory.rows) else None
         # Whether a row that moves again is likely to find its line in the cache.
         self.cached = holds_enough(room, len(batch.segment_rows), largest)
+        self.has_neighbourhoods = work.frame.kernel.name == "rbf" and not work.dear
         self.shrink_below = shrink_threshold(work.dear and self.cached)
 
     def candidates(self, live: Array) -> Extremes:

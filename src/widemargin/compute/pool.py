@@ -15,7 +15,8 @@ A task function has this form:
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any
 
@@ -86,6 +87,7 @@ class _Pool:
         self.jobs: SimpleQueue[tuple[Callable[..., None], tuple[Any, ...]]] = SimpleQueue()
         self.helpers = 0
         self.callers: set[int] = set()
+        self.residents: set[int] = set()
 
     def _help(self) -> None:
         while True:
@@ -99,7 +101,7 @@ class _Pool:
         try:
             self.callers.add(caller)
             # Callers on other threads already occupy cores.
-            for thread in range(1, threads // len(self.callers)):
+            for thread in range(1, threads // len(self.callers | self.residents)):
                 if thread > self.helpers:
                     self.helpers += 1
                     threading.Thread(target=self._help, name="widemargin", daemon=True).start()
@@ -115,6 +117,16 @@ _pool, _tickets = _Pool(), _Tickets()
 if hasattr(os, "register_at_fork"):
     # A forked child has none of its parent's threads.
     os.register_at_fork(after_in_child=lambda: _Pool.__init__(_pool))
+
+
+@contextmanager
+def holding_a_core() -> Iterator[None]:
+    """Count this thread as busy between its jobs too, so that others' helpers leave it its share."""
+    _pool.residents.add(threading.get_ident())
+    try:
+        yield
+    finally:
+        _pool.residents.discard(threading.get_ident())
 
 
 def run(function: Any, tasks: int, seconds: float, threads: int, *arguments: Any) -> None:

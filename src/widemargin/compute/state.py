@@ -81,6 +81,8 @@ class State(ABC):
     cached: bool
     # How many times more SMO steps a Newton step costs here than on the CPU.
     newton_cost: float = 1.0
+    # Whether kernel values fall with distance, in few enough columns for `surround` to pay.
+    has_neighbourhoods: bool = False
 
     # The loop reads no slot's own figures, so a state whose slots are elsewhere can give these.
     @property
@@ -128,6 +130,28 @@ class State(ABC):
             multipliers = Extremes(self.found.top[p], self.found.bottom[p]).multipliers()
             window = self.dual.variables.window(span), self.score[span]
             self._kept[span] = shortlist(*window, multipliers, sizes[p], self.work.random)
+        return self._only_kept()
+
+    def surround(self, live: Array, size: int) -> "State":
+        """As `restrict`, to the `size` slots that can violate and are nearest the worst one."""
+        self.sync()
+        batch, (beta, lower, upper, target, group) = self.dual.batch, self.dual.variables
+        self._kept = np.zeros(len(self.score), np.bool_)
+        for p in live.nonzero()[0]:
+            slots = batch.bounds[p] + self.found.active[batch.spans[p]].nonzero()[0]
+            rises, falls = beta[:, slots] < upper[:, slots], beta[:, slots] > lower[:, slots]
+            multipliers = Extremes(self.found.top[p], self.found.bottom[p]).multipliers()
+            excess = target[:, slots] - self.score[slots] - multipliers[group[:, slots]]
+            violation = np.maximum(excess * rises, -excess * falls).max(axis=0)
+            # The extremes at both ends tie, so chance decides between them.
+            centre = slots[violation.argpartition(-2)[-self.work.random.integers(1, 3)]]
+            rows, ends = batch.rows[slots], np.array([0, len(slots)])
+            one = Moves(np.array([0, 1]), batch.rows[[centre]], np.ones(1))
+            closeness = self.work.multiply(Batch.of_rows(rows, ends), one)
+            self._kept[slots[closeness.argpartition(-size)[-size:]]] = True
+        return self._only_kept()
+
+    def _only_kept(self) -> "State":
         slots = self._kept.nonzero()[0]
         return self.narrowed(self.dual.subset(slots), self.score[slots])
 

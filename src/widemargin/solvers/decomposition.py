@@ -3,10 +3,12 @@
 A round solves each problem's working set with the other variables fixed, and updates the scores
 for the coefficients that moved. Where that is slow, some rounds are Newton steps instead. When a
 problem can be narrowed to far fewer rows, the loop calls itself on those, and applies only their
-net change to the rest. It narrows in two ways:
+net change to the rest. It narrows in three ways:
 
 - *shrinking* keeps the rows that can still violate, and solves them to the end;
-- a *shortlist* keeps the likeliest few thousand, and solves them part of the way.
+- a *shortlist* keeps the likeliest few thousand, and solves them part of the way;
+- a *neighbourhood* keeps the few hundred nearest to the worst violator. Rows that are close
+  together make an RBF problem ill-conditioned, and working sets seldom hold them at the same time.
 
 A problem that wants to narrow waits for the others in its batch, so that they narrow together.
 """
@@ -30,6 +32,10 @@ _BLOCK_STEPS, _WHOLE_STEPS = 10, 30
 # A shortlist has this share of the rows, and at least this many. It must halve the problem.
 _SHORTLIST_SHARE, _SHORTLIST_ROWS = 0.25, 4096
 _SHORTLIST_GOAL = 0.2
+# After this many steps for each row that can still violate, every other round is a neighbourhood.
+_SLOW_STEPS = 4
+# Its rows, the share of its own violation that it aims for, and its limit of steps for each row.
+_NEAR_ROWS, _NEAR_SHARE, _NEAR_STEPS = 640, 0.03, 20
 # An inner problem aims a little lower, or the outer one would often just miss its goal.
 _OVERSHOOT = 0.9
 
@@ -55,7 +61,8 @@ def decompose(
     may_narrow = ~state.whole & narrowing
     shrink_below = may_narrow * state.shrink_below * sizes
     may_shortlist = may_narrow & (2 * shortlists < sizes) & (not state.cached)
-    extremes = state.candidates(sizes > 0)
+    may_surround = may_narrow & state.has_neighbourhoods
+    extremes, entered, turn = state.candidates(sizes > 0), steps.copy(), 0
     while True:
         violation, goals = extremes.violation(), goal(extremes)
         live = (violation > goals) & (steps < limits)
@@ -63,6 +70,17 @@ def decompose(
             return extremes
         shrinks = state.active_counts < shrink_below
         wide = live & ~(shrinks | may_shortlist)
+        turn += 1
+        if turn % 2 and state.has_neighbourhoods:
+            active = state.active_counts
+            slow = wide & may_surround & (steps - entered > _SLOW_STEPS * active)
+            if (slow := slow & (active > 1.25 * _NEAR_ROWS)).any():
+                inner = state.surround(slow, _NEAR_ROWS)
+                near_goals = _fixed(_NEAR_SHARE * inner.candidates(slow).violation())
+                near_limits = np.minimum(limits, steps + _NEAR_STEPS * _NEAR_ROWS)
+                decompose(inner, near_goals, steps, near_limits, run, newton, False, owed)
+                extremes = state.rejoin(inner, slow)
+                continue
         if wide.any():
             moves = newton.moves(state, wide, steps)
             if moves is None:

@@ -16,6 +16,7 @@ def each(
     items: Sequence[int],
     threads: int,
     on_error: Callable[[], None] = lambda: None,
+    ahead: int = _AHEAD,
 ) -> Iterator[Result]:
     """The results in order. After an error or Ctrl-C, `on_error` can hurry the running tasks."""
     if threads == 1 or len(items) == 1:
@@ -26,7 +27,7 @@ def each(
     try:
         for item in items:
             pending.append(executor.submit(function, item))
-            if len(pending) > _AHEAD * threads:
+            if len(pending) > ahead * threads:
                 yield _wait(pending.popleft())
         while pending:
             yield _wait(pending.popleft())

@@ -61,7 +61,7 @@ class KernelCells:
     ) -> Iterator[Iterator[list[HeldOut]]]:
         """For each group of folds, for each C, the folds' results.
 
-        `sharers` calls like this one divide the threads and the cache among them.
+        `sharers` calls like this one divide the cache among them.
         """
         everyone, settings = self.folds.everyone, replace(self.settings, C=1.0, gamma=gamma or 0.0)
         n_classes = len(everyone.bounds) - 1
@@ -72,7 +72,6 @@ class KernelCells:
             width = min(max(width, 1), len(Cs))
             shared = max(width * max(len(numbers) * pairs_each, pairs), FOLDS * pairs_each)
             setup = kernel_setup(self.X, self.folds.weight, settings, self.tol, shared, run)
-            setup.threads = max(1, setup.threads // sharers)
             setup.cache_bytes //= sharers
             # A held-out value depends on the violation alone.
             setup.gap_limit = np.inf

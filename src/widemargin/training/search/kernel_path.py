@@ -27,6 +27,8 @@ _FLOAT32_SHARE = 0.15
 _DRAFT_AIM, _DRAFT_ROOM = 0.6, 0.05
 # Drafts end when their error is this many tolerances. One C gets this many of them at most.
 _DRAFT_ERROR, _MOST_DRAFTS = 30, 2
+# A draft may take this many times the steps that a well-conditioned problem needs.
+_DRAFT_ALLOWANCES = 8
 
 
 class Precisions(NamedTuple):
@@ -122,7 +124,7 @@ class KernelPath:
         for attempt in range(_MOST_DRAFTS):
             draft = Descent(rough, dual, rough.workspace(np.float32), (beta, score.copy()))
             draft.aims = np.maximum(_DRAFT_AIM * rough.tol, error * (attempt == 0))
-            draft.advance(allowance_for(batch.sizes) * wanted)
+            draft.advance(_DRAFT_ALLOWANCES * allowance_for(batch.sizes) * wanted)
             before, beta = beta, dual.variables.net()
             score = score + work.multiply(batch, nonzero_moves(batch, beta - before))
             found = np.maximum.reduceat(np.abs(draft.score - score), batch.bounds[:-1])

@@ -1,6 +1,7 @@
 """Scoring cells. A *walk* is one gamma and a rising series of C, and is the unit of work."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from widemargin.compute.budgets import one_blas_thread
 from widemargin.compute.jit import working_time
+from widemargin.compute.pool import holding_a_core
 from widemargin.solvers.linear.threads import each
 from widemargin.solvers.progress import Run, Tally
 from widemargin.training.search.folds import Folds, HeldOut
@@ -141,12 +143,13 @@ class Scoreboard:
                 yield found
             return
         sharers, quiet = min(self.job.cells.side_by_side(), len(walks)), self.run.quietly()
-        yield from each(
-            lambda k: self.job.walk(walks[k], quiet, sharers, self._tell),
-            range(len(walks)),
-            sharers,
-            quiet.stop,
-        )
+
+        def walked(k: int) -> list[Cell]:
+            # The last walks take over the cores that the others leave.
+            with holding_a_core() if sharers > 1 else nullcontext():
+                return self.job.walk(walks[k], quiet, sharers, self._tell)
+
+        yield from each(walked, range(len(walks)), sharers, quiet.stop, ahead=len(walks))
 
     def _tell(self, cell: Cell) -> None:
         self._done, self._best = self._done + 1, max(self._best, cell.mean)

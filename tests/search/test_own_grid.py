@@ -45,10 +45,10 @@ def test_extends_gamma_to_a_fine_pattern():
 def test_the_best_cell_is_not_left_on_an_edge(search, seed):
     X, y = make_classification(150, 30, n_informative=4, flip_y=0.2, random_state=seed)
     results = search.fit(X, y).cv_results_
-    for name, best in search.best_params_.items():
+    for name in search.best_params_:
         values, scores = results[f"param_{name}"], results["mean_test_score"]
         inside = (values > values.min()) & (values < values.max())
-        assert scores[inside].max() == search.best_score_ or best not in values[[0, -1]]
+        assert scores[inside].max() == search.best_score_
 
 
 def test_one_axis_may_be_given():

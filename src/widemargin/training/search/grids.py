@@ -2,12 +2,12 @@
 
 Where C or gamma is not given, the search starts from the data's scale in steps of ×4. Each walk
 along C stops once its score is past its best. While the best cell is on an edge, that edge moves
-outwards. Last, the best cell's neighbours at ×2 are scored.
+outwards. Last come the best cell's neighbours at ×2, for as long as they are better.
 """
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from widemargin.compute.cuda.resident import on_host
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError
 from widemargin.model.plain import squared_lengths
-from widemargin.training.search.walks import Scoreboard, Walk
+from widemargin.training.search.walks import Cell, Scoreboard, Walk
 
 _COARSE, _FINE = 4.0, 2.0
 # In coarse steps: the most that a walk takes, and how far an edge may move outwards.
@@ -76,48 +76,78 @@ def explore(
     board: Scoreboard, Cs: Sequence[float] | None, gammas: Sequence[float] | None, start: Start
 ) -> None:
     """Score the grid. An axis that is None is chosen here."""
+    explorer = _Explorer(board, Cs and sorted(set(Cs)), gammas, start)
+    board.score(explorer.first_walks())
+    for stage in (explorer.outward_walks, explorer.finer_walks):
+        for move in range(_MOST_MOVES):
+            if not board.cells or board.run.out_of_time or not (walks := stage(move)):
+                break
+            board.score(walks)
 
-    def walk(gamma: float | None) -> Walk:
-        if Cs is not None:
-            return Walk(gamma, sorted(set(Cs)))
+
+class _Explorer:
+    def __init__(
+        self, board: Scoreboard, Cs: Sequence[float] | None, gammas: Any, start: Start
+    ) -> None:
+        self.board, self.Cs, self.gammas, self.start = board, Cs, gammas, start
+        self.free_gamma = gammas is None and start.gamma is not None and start.searches_gamma
+        # The best score when C's edge last moved, and when the grid was last refined.
+        self.stretched = self.refined = -math.inf
+
+    def first_walks(self) -> list[Walk]:
+        if self.free_gamma and self.start.gamma:
+            return [self._walk(self.start.gamma * _COARSE**k) for k in (-1, 0, 1)]
+        return [self._walk(gamma) for gamma in set(self.gammas or [self.start.gamma])]
+
+    def _walk(self, gamma: float | None) -> Walk:
+        if self.Cs:
+            return Walk(gamma, self.Cs)
         # A smaller gamma makes every kernel value closer to 1, which a larger C makes up for.
-        ridge = max(start.gamma / gamma, 1.0) if gamma and start.gamma else 1.0
-        first = _power_of_two(start.C * ridge / _FINE)
+        ridge = max(self.start.gamma / gamma, 1.0) if gamma and self.start.gamma else 1.0
+        first = _power_of_two(self.start.C * ridge / _FINE)
         return Walk(gamma, [first * _COARSE**k for k in range(_WALK_STEPS)], stops_early=True)
 
-    free_gamma = gammas is None and start.gamma is not None and start.searches_gamma
-    if free_gamma and start.gamma:
-        gammas = [start.gamma * _COARSE**k for k in (-1, 0, 1)]
-    board.score([walk(gamma) for gamma in set(gammas)] if gammas else [walk(start.gamma)])
-    best = best_along_C = -math.inf
-    for move in range(_MOST_MOVES):
-        if not board.cells or board.run.out_of_time:
-            return
-        cell, walks = board.best(), []
-        improved, best = cell.mean > best, cell.mean
-        if free_gamma and cell.gamma:
-            seen = sorted({gamma for _, gamma in board.cells if gamma})
-            if cell.gamma == seen[0] and improved:
-                walks.append(walk(seen[0] / _COARSE))
-            if (cell.gamma == seen[-1] and improved) or (move < _BLIND_MOVES and _is_level(board)):
-                walks.append(walk(seen[-1] * _COARSE))
+    def outward_walks(self, move: int) -> list[Walk]:
         # A large C is slow, and a larger gamma often does its job. So gamma moves first.
-        if Cs is None and not walks and cell.mean > best_along_C:
-            best_along_C = cell.mean
-            for step in (1 / _COARSE, _COARSE):
-                if (cell.C * step, cell.gamma) not in board.cells:
-                    walks.append(Walk(cell.gamma, sorted([cell.C * step, cell.C * step**2])))
-        if not walks:
-            break
-        board.score(walks)
-    cell, factors = board.best(), (1 / _FINE, 1, _FINE)
-    near = [cell.C * factor for factor in factors] if Cs is None else sorted(set(Cs))
-    finer = (
-        [cell.gamma * factor for factor in factors] if free_gamma and cell.gamma else [cell.gamma]
-    )
-    walks = [Walk(g, [C for C in near if (C, g) not in board.cells]) for g in finer]
-    board.score([walk for walk in walks if walk.Cs])
+        if self.free_gamma and (gammas := self._gammas_beyond(move)):
+            return [self._walk(gamma) for gamma in gammas]
+        best = self.board.best()
+        if self.Cs or not best.mean > self.stretched:
+            return []
+        self.stretched = best.mean
+        steps = [
+            s for s in (1 / _COARSE, _COARSE) if (best.C * s, best.gamma) not in self.board.cells
+        ]
+        return [Walk(best.gamma, sorted([best.C * step, best.C * step**2])) for step in steps]
 
+    def _gammas_beyond(self, move: int) -> list[float]:
+        """Past an edge that is clearly best. Where it is only just best, refining goes on there."""
+        cells = sorted(self.board.cells.values(), key=lambda cell: cell.mean)
+        tops: dict[Any, Cell] = {cell.gamma: cell for cell in cells}
+        seen = sorted(tops)
+        if move < _BLIND_MOVES and not cells[-1].clearly_beats(cells[0]):
+            return [seen[-1] * _COARSE]
+        edges = (seen[0], seen[1], 1 / _COARSE), (seen[-1], seen[-2], _COARSE)
+        return [
+            edge * step
+            for edge, inside, step in edges
+            if tops[edge] is cells[-1] and tops[edge].clearly_beats(tops[inside])
+        ]
 
-def _is_level(board: Scoreboard) -> bool:
-    return not board.best().clearly_beats(min(board.cells.values(), key=lambda cell: cell.mean))
+    def finer_walks(self, move: int) -> list[Walk]:
+        """The best cell's neighbours, mostly along the ridge on which C · gamma is constant."""
+        best = self.board.best()
+        if not best.mean > self.refined:
+            return []
+        self.refined, C, gamma = best.mean, best.C, best.gamma
+        lines = {gamma: [C / _FINE, C * _FINE]}
+        if self.free_gamma and gamma:
+            lines = {gamma / _FINE: [C, C * _FINE], gamma * _FINE: [C / _FINE]}
+            # A gamma that has had its walk needs no more, so only an edge is refined twice.
+            walked = {gamma for _, gamma in self.board.cells}
+            lines = {gamma: Cs for gamma, Cs in lines.items() if gamma not in walked}
+        walks = [
+            Walk(gamma, [C for C in self.Cs or Cs if (C, gamma) not in self.board.cells])
+            for gamma, Cs in lines.items()
+        ]
+        return [walk for walk in walks if walk.Cs]

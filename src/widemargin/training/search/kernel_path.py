@@ -108,9 +108,7 @@ class KernelPath:
         work = setup.workspace(np.float32)
         return work.rounding.error.mean() * work.masses(dual).max() < _FLOAT32_SHARE * setup.tol
 
-    def _drafted(
-        self, dual: Dual, near: tuple[Array, Array], live: Array
-    ) -> tuple[Array, Array]:
+    def _drafted(self, dual: Dual, near: tuple[Array, Array], live: Array) -> tuple[Array, Array]:
         """Move β most of the way. Returns a β and its exact scores."""
         (rough, exact), batch = self.setups, dual.batch
         error = self.draft_error[live]
@@ -130,7 +128,9 @@ class KernelPath:
             found = np.maximum.reduceat(np.abs(draft.score - score), batch.bounds[:-1])
             if attempt == 0:
                 self.draft_error[live] = np.maximum(found, error * ~wanted)
-            wanted &= np.maximum(found, draft.aims - _DRAFT_AIM * rough.tol) > _DRAFT_ROOM * rough.tol
+            wanted &= (
+                np.maximum(found, draft.aims - _DRAFT_AIM * rough.tol) > _DRAFT_ROOM * rough.tol
+            )
             if not wanted.any():
                 break
         return beta, score

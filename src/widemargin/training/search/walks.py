@@ -16,6 +16,8 @@ from widemargin.training.search.folds import Folds, HeldOut
 
 # A walk stops early after this many steps with no better score, or one clearly worse.
 _PATIENCE = 2
+# With this many held-out rows a score is steady, and a step is slow. So one step is enough.
+_STEADY_ROWS = 2000
 # A gain of this many standard errors, over the folds, is no accident.
 _CLEAR_ERRORS = 2.5
 
@@ -84,7 +86,9 @@ class Job(NamedTuple):
     ) -> list[Cell]:
         """The cells that every fold reached in time. The first group of folds decides how far."""
         found = [Cell(C, walk.gamma, [], [], []) for C in walk.Cs]
-        n_folds = len(self.cells.folds.splits)
+        splits = self.cells.folds.splits
+        steady = sum(len(fold.test) for fold in splits) >= _STEADY_ROWS
+        n_folds, patience = len(splits), 1 if steady else _PATIENCE
         for group, path in enumerate(self.cells.paths(walk.gamma, walk.Cs, run, sharers)):
             for step, cell in enumerate(found):
                 started = working_time()
@@ -100,19 +104,19 @@ class Job(NamedTuple):
                     cell.converged &= held.converged
                 if tell and len(cell.scores) == n_folds:
                     tell(cell)
-                if walk.stops_early and not group and _is_past_best(found[: step + 1]):
+                if walk.stops_early and not group and _is_past_best(found[: step + 1], patience):
                     del found[step + 1 :]
         return found
 
 
-def _is_past_best(cells: list[Cell]) -> bool:
+def _is_past_best(cells: list[Cell], patience: int) -> bool:
     means = np.array([cell.mean for cell in cells])
     # Up to some C the model is a constant, and leaving that may cost a little at first.
     if (means == means[0]).all():
         return False
     moved = int((means != means[0]).argmax())
     best = moved + int(means[moved:].argmax())
-    return len(cells) - 1 - best >= _PATIENCE or cells[best].clearly_beats(cells[-1])
+    return len(cells) - 1 - best >= patience or cells[best].clearly_beats(cells[-1])
 
 
 # Does a job's walks somewhere else, and gives each one's cells.

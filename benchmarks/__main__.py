@@ -140,10 +140,13 @@ def _publish(record: dict[str, Any], docs: Path) -> None:
     rows = [row for measure in record["results"].values() for row in measure.values()]
     if any(row.get("reused") or row.get("repeats", 3) < 3 for row in rows):
         sys.exit("Not published: some kept rows come from a tuning run. Measure them again.")
-    path = docs / "benchmarks.md"
+    replace_generated(docs / "benchmarks.md", _write_page(record, docs))
+
+
+def replace_generated(path: Path, page: str) -> None:
     text = path.read_text(encoding="utf-8")
     before, after = text[: text.index(START)], text[text.index(END) :]
-    write_whole(path, f"{before}{START}\n\n{_write_page(record, docs)}\n{after}")
+    write_whole(path, f"{before}{START}\n\n{page}\n{after}")
 
 
 if __name__ == "__main__":

@@ -48,6 +48,14 @@ print(json.dumps([seconds(call) - seconds(call) for call in (first_fit, other_fo
 """
 
 
+def peak_bytes() -> int:
+    """The most resident memory that this process has had."""
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
 class _MemoryProbe:
     def __init__(self, rows: int) -> None:
         # Built in place, so that no earlier peak can be taken for the fit's.
@@ -56,8 +64,6 @@ class _MemoryProbe:
         self.X[:, 0] += CLASS_OFFSET * self.y
 
     def fit(self) -> dict[str, Any]:
-        import resource
-
         import psutil
 
         from widemargin import SVC
@@ -66,8 +72,7 @@ class _MemoryProbe:
         before, start = psutil.Process().memory_info().rss, perf_counter()
         model.fit(self.X, self.y)
         seconds = perf_counter() - start
-        unit = 1 if sys.platform == "darwin" else 1024
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+        peak = peak_bytes()
         return {
             "rows": len(self.y),
             "support": len(model.support_),

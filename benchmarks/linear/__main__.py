@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 
-from benchmarks.__main__ import DOCS, END, START, _describe_run
+from benchmarks.__main__ import DOCS, _describe_run, replace_generated
 from benchmarks.cases import Case
 from benchmarks.linear import scale
 from benchmarks.linear.cases import CASES, HELD_OUT
@@ -46,9 +46,7 @@ def main(arguments: list[str] | None = None) -> None:
     if wrong:
         sys.exit(f"These failed: {', '.join(wrong)}")
     if options.publish:
-        text = (options.publish / PAGE).read_text(encoding="utf-8")
-        before, after = text[: text.index(START)], text[text.index(END) :]
-        write_whole(options.publish / PAGE, f"{before}{START}\n\n{page}\n{after}")
+        replace_generated(options.publish / PAGE, page)
 
 
 def _parse(arguments: list[str] | None) -> argparse.Namespace:

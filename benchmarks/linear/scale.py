@@ -1,14 +1,12 @@
 """Time and peak memory on millions of generated rows, each size in a process of its own."""
 
-import resource
-import sys
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from benchmarks.footprint import MB
+from benchmarks.footprint import MB, peak_bytes
 from benchmarks.linear.contest import in_turns
 from benchmarks.worker import Worker
 
@@ -36,9 +34,7 @@ class Probe:
         """The whole process's peak so far: the interpreter, the libraries, the data and the fit."""
         from widemargin import verify
 
-        unit = 1 if sys.platform == "darwin" else 1024
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
-        X = self.X
+        peak, X = peak_bytes(), self.X
         parts = [X] if isinstance(X, np.ndarray) else [X.data, X.indices, X.indptr]
         certificate = verify(self.model, X, self.y)
         return {

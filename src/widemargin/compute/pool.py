@@ -121,7 +121,7 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def holding_a_core() -> Iterator[None]:
-    """Count this thread as busy between its jobs too, so that others' helpers leave it its share."""
+    """Count this thread as busy between its jobs too, so that helpers leave it its share."""
     _pool.residents.add(threading.get_ident())
     try:
         yield

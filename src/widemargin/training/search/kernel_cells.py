@@ -25,8 +25,8 @@ from widemargin.training.search.folds import Folds, HeldOut
 from widemargin.training.search.kernel_path import KernelPath, Precisions
 from widemargin.training.settings import Settings
 
-# Folds go along C together up to this many slots, which is about 50 MB of their solutions.
-_GROUP_SLOTS = 1_000_000
+# Folds go along C together up to this many slots. Each takes at most about this much memory.
+_GROUP_SLOTS, _SLOT_BYTES = 1_000_000, 400
 
 
 def _problems_at_once(device: str) -> int:
@@ -72,7 +72,10 @@ class KernelCells:
             width = min(max(width, 1), len(Cs))
             shared = max(width * max(len(numbers) * pairs_each, pairs), FOLDS * pairs_each)
             setup = kernel_setup(self.X, self.folds.weight, settings, self.tol, shared, run)
-            setup.cache_bytes //= sharers
+            # The folds' own arrays come out of the budget, unless that leaves little of it.
+            share = setup.cache_bytes // sharers
+            own = _SLOT_BYTES * width * len(numbers) * pairs_each * len(everyone.rows)
+            setup.cache_bytes = max(share - own, share // 4)
             # A held-out value depends on the violation alone.
             setup.gap_limit = np.inf
             yield _Group(setup, self.folds, numbers, width, settings).results(Cs)
@@ -84,7 +87,7 @@ class _Group:
     def __init__(
         self, setup: Setup, folds: Folds, numbers: range, width: int, settings: Settings
     ) -> None:
-        setups = Precisions.of(setup)
+        setups = Precisions(setup)
         self.setup, self.folds, self.numbers, self.width = setups.rough, folds, numbers, width
         self.settings, everyone = settings, folds.everyone
         self.classes = [folds.classes(number) for number in numbers]

@@ -9,7 +9,6 @@ in float32 from exact scores, and then applies only its net change in float64.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from widemargin.solvers.descent import Descent
 from widemargin.solvers.kernel_solver import allowance_for, solve
 from widemargin.solvers.setup import Setup
 
-# Nothing rechecks a held-out row, so float32 is trusted only while its error is this share of `tol`.
+# Nothing rechecks a held-out row, so float32 is trusted only with an error of this share of `tol`.
 _FLOAT32_SHARE = 0.15
 # A draft aims at this share of `tol`, which leaves room for an error of the second share.
 _DRAFT_AIM, _DRAFT_ROOM = 0.6, 0.05
@@ -31,16 +30,28 @@ _DRAFT_ERROR, _MOST_DRAFTS = 30, 2
 _DRAFT_ALLOWANCES = 8
 
 
-class Precisions(NamedTuple):
-    """One setup for float32 and one for float64, which each keep their rows and their cache."""
+class Precisions:
+    """A setup for float32 and one for float64, for all the paths over the same rows."""
 
-    rough: Setup
-    exact: Setup
+    def __init__(self, setup: Setup) -> None:
+        self.rough = self.exact = setup
+        # Dear rows do better to keep one whole cache, and a draft's exact product has none.
+        self.drafts = setup.kernel.name != "precomputed" and not setup.workspace(np.float32).dear
+        if self.drafts:
+            half = setup.cache_bytes // 2
+            self.rough, self.exact = (
+                replace(setup, cache_bytes=half, _workspaces={}) for _ in range(2)
+            )
+        self._trusted = True
 
-    @classmethod
-    def of(cls, setup: Setup) -> "Precisions":
-        half = setup.cache_bytes // 2
-        return cls(*(replace(setup, cache_bytes=half, _workspaces={}) for _ in range(2)))
+    def trusts_float32(self, dual: Dual) -> bool:
+        """Once it fails for one path it does for all, so that they do not swap caches in turn."""
+        self._trusted = self._trusted and self.rough.tries_float32(dual)
+        if self._trusted:
+            work = self.rough.workspace(np.float32)
+            error = work.rounding.error.mean() * work.masses(dual).max()
+            self._trusted = error < _FLOAT32_SHARE * self.rough.tol
+        return self._trusted
 
 
 class KernelPath:
@@ -80,14 +91,15 @@ class KernelPath:
         bound = np.abs(beta) == weight * batch.spread(before)
         start = np.where(bound, np.sign(beta) * reach, beta * batch.spread(growth))
         np.clip(start, dual.variables.lower, dual.variables.upper, out=dual.variables.beta)
-        if not self.exact and not self._trusts_float32(dual):
+        if not self.exact and not self.setups.trusts_float32(dual):
             # Scores keep their rounding error as they grow, so float64 starts them afresh.
             self.exact, start, growth = True, 0 * start, 0 * growth
         near = start, self.score[slots] * batch.spread(growth)
-        if self.exact:
+        if self.exact and self.setups.drafts:
             self.draft_error[live] *= growth
             near = self._drafted(dual, near, live)
-        setup, dtype = self.setups[self.exact], np.float64 if self.exact else np.float32
+        setup = self.setups.exact if self.exact else self.setups.rough
+        dtype = np.float64 if self.exact else np.float32
         solution = solve(setup, dual, near, dtype)
 
         moves = nonzero_moves(batch, solution.beta - start)
@@ -101,16 +113,9 @@ class KernelPath:
         pressed = (np.abs(solution.beta) >= reach) & (weight > 0)
         self.settled[live] = solution.converged & (batch.total(pressed) == 0)
 
-    def _trusts_float32(self, dual: Dual) -> bool:
-        setup = self.setups.rough
-        if not setup.tries_float32(dual):
-            return False
-        work = setup.workspace(np.float32)
-        return work.rounding.error.mean() * work.masses(dual).max() < _FLOAT32_SHARE * setup.tol
-
     def _drafted(self, dual: Dual, near: tuple[Array, Array], live: Array) -> tuple[Array, Array]:
         """Move β most of the way. Returns a β and its exact scores."""
-        (rough, exact), batch = self.setups, dual.batch
+        rough, exact, batch = self.setups.rough, self.setups.exact, dual.batch
         error = self.draft_error[live]
         wanted = error < _DRAFT_ERROR * rough.tol
         if not (wanted.any() and rough.suits_float32(batch)):

@@ -1,5 +1,6 @@
 """Fitting a linear model: from checked data to one problem for each class, and back to a model."""
 
+import copy
 import math
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -31,6 +32,7 @@ from widemargin.solvers.linear.problem import (
     may_be_rounding,
 )
 from widemargin.solvers.linear.solve import solve, solve_jointly
+from widemargin.solvers.linear.steps import DirectStep
 from widemargin.solvers.linear.threads import each
 from widemargin.solvers.progress import Run
 from widemargin.training.data import group_by_class
@@ -44,6 +46,8 @@ _AIM = 0.98
 _TOY_ENTRIES, _TOY_GAP = 200, 1e-8
 # With fewer entries, starting threads or limiting BLAS's would cost more than it saves.
 _THREADED_ENTRIES = 30_000
+# Newton's matrices are kept from one C to the next, if they have no more entries than this.
+_KEPT_ENTRIES = 2**18
 # The squares of larger values, times C and summed, would leave the range of a float64.
 _LARGEST_SQUARE = 1e140
 
@@ -93,12 +97,29 @@ def fit_linear_path(
 
     `max_time` is for the whole path. A `run` replaces it, so that several paths can share a limit.
     """
-    run, model = run or Run(settings.tol, settings.max_time, "gap"), None
+    run = run or Run(settings.tol, settings.max_time, "gap")
+    recent: list[LinearModel] = []
+    unit = _Fit(data, y, weight, replace(settings, form=replace(settings.form, C=1.0)), run)
     for C in Cs:
-        settings = replace(settings, form=replace(settings.form, C=float(C)))
-        model, doubtful = _Fit(data, y, weight, settings, run).model(model)
-        verify = partial(_verify, data.X, y, weight)
-        yield checked(model, doubtful, verify, settings, run)
+        model, doubtful = unit.times(float(C)).model(_extrapolated(recent, float(C)))
+        recent = [*recent[-1:], model]
+        yield checked(model, doubtful, partial(_verify, data.X, y, weight), settings, run)
+
+
+def _extrapolated(recent: list[LinearModel], C: float) -> LinearModel | None:
+    """A start for this C. Under a squared loss, w nears its limit in proportion to 1 / C."""
+    if not recent:
+        return None
+    first, last = recent[0], recent[-1]
+    form = last.formulation
+    if not (form.squared and form.penalty == "l2" and first.formulation.C < form.C < C):
+        return last
+    share = min((1 / form.C - 1 / C) / (1 / first.formulation.C - 1 / form.C), 1.0)
+    return replace(
+        last,
+        weights=last.weights + share * (last.weights - first.weights),
+        intercept=last.intercept + share * (last.intercept - first.intercept),
+    )
 
 
 def _verify(X: Matrix, y: Array, weight: Array, model: LinearModel) -> Certificate:
@@ -126,6 +147,8 @@ class _Fit:
         self.previous: LinearModel | None = None
         # The solver knows nothing of the rounding in a b that has absorbed offsets.
         self.doubtful = data.offsets is not None
+        # Each function's last Newton matrix, which the next C updates. Copies share them.
+        self.steps: dict[int, DirectStep] = {}
         self.labels: Array | None = None
         self.class_weight: Array | None = None
         if self.form.regresses:
@@ -150,6 +173,14 @@ class _Fit:
         self.design = data.design(max(1, self.threads // shares))
         self.aim = aim_for(settings, data.X.size)
         refuse_overflow(self.design, self.cost)
+
+    def times(self, factor: float) -> "_Fit":
+        """The same problems with C multiplied."""
+        fit, C = copy.copy(self), factor * self.form.C
+        fit.form, fit.cost = replace(self.form, C=C), factor * self.cost
+        fit.settings = replace(self.settings, form=replace(self.settings.form, C=C))
+        refuse_overflow(fit.design, fit.cost)
+        return fit
 
     def model(self, previous: LinearModel | None) -> tuple[LinearModel, bool]:
         """The model, and whether rounding could have flattered its gap."""
@@ -196,10 +227,17 @@ class _Fit:
         terms, budget = self._terms(m), budget_for(self.settings, self.run)
         with np.errstate(all="ignore"):
             problem = Problem(self.design, self.form, terms)
-            found = solve(problem, self._start(m, terms), self.aim, budget)
+            found = solve(problem, self._start(m, terms), self.aim, budget, self._step(m, problem))
         self._check_rounding(found, terms.cost)
         beta = terms.net(found.point.alpha, self.form)
         return Function.of(found.point.w, self.rows, beta, found, budget.steps)
+
+    def _step(self, m: int, problem: Problem) -> DirectStep | None:
+        if self.previous is None or self.n_functions * self.design.width**2 > _KEPT_ENTRIES:
+            return None
+        if m not in self.steps:
+            self.steps[m] = DirectStep(problem)
+        return self.steps[m].rescaled(problem)
 
     def _solve_jointly(self) -> list[Function]:
         budget = budget_for(self.settings, self.run)

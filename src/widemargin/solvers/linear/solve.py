@@ -40,13 +40,22 @@ _SAMPLE_GAP = 1e-2
 _WARM = 0.02
 
 
-def solve(problem: Problem, start: Point | None, aim: float, budget: Budget) -> Evidence:
-    """The best point found. Its gap is at most `aim`, unless the budget or float64 ran out."""
+def solve(
+    problem: Problem,
+    start: Point | None,
+    aim: float,
+    budget: Budget,
+    step: DirectStep | None = None,
+) -> Evidence:
+    """The best point found. Its gap is at most `aim`, unless the budget or float64 ran out.
+
+    `step` may hold a Newton matrix for a point near the start.
+    """
     if flat := flat_fit(problem):
         return flat
     if problem.form.penalty == "l1":
         return solve_lasso(problem, (start or _constant(problem)).w, aim, budget)
-    return polished(problem, _solve_l2(problem, start, aim, budget), aim)
+    return polished(problem, _solve_l2(problem, start, aim, budget, step), aim)
 
 
 def flat_fit(problem: Problem) -> Evidence | None:
@@ -93,12 +102,16 @@ def _clear_of_margin(
     return lengthened if lengthened.gap <= max(aim, evidence.gap) else evidence
 
 
-def _solve_l2(problem: Problem, start: Point | None, aim: float, budget: Budget) -> Evidence:
+def _solve_l2(
+    problem: Problem, start: Point | None, aim: float, budget: Budget, step: DirectStep | None
+) -> Evidence:
     design, n_terms = problem.design, len(problem.terms.row)
     basis = n_terms if problem.form.squared else min(n_terms, design.width + 1)
     descent = _DESCENT_WORK * n_terms * design.width * isinstance(design.X, np.ndarray)
     if n_terms > FACTORISABLE or n_terms**2 * basis > max(_QUICK_PIVOTING, descent):
-        return _iterate(problem, start, aim, budget, n_terms <= min(FACTORISABLE, design.width))
+        return _iterate(
+            problem, start, aim, budget, n_terms <= min(FACTORISABLE, design.width), step
+        )
     first = pivot(problem, start, aim, budget)
     if first.gap <= aim or budget.spent:
         return first
@@ -106,12 +119,17 @@ def _solve_l2(problem: Problem, start: Point | None, aim: float, budget: Budget)
 
 
 def _iterate(
-    problem: Problem, start: Point | None, aim: float, budget: Budget, may_pivot: bool
+    problem: Problem,
+    start: Point | None,
+    aim: float,
+    budget: Budget,
+    may_pivot: bool,
+    kept: DirectStep | None = None,
 ) -> Evidence:
     width, n_terms = problem.design.width, len(problem.terms.row)
     if width <= _TINY or width <= min(NARROW, n_terms):
         begin = (start, _WARM * _spread(problem)) if start else _from_sample(problem, budget)
-        return Newton(problem, *begin, DirectStep(problem), aim).solve(budget)
+        return Newton(problem, *begin, kept or DirectStep(problem), aim).solve(budget)
     first = descend(problem, start or _constant(problem), aim, budget)
     if may_pivot and first.gap > aim and not budget.spent:
         first = better(first, pivot(problem, None, aim, budget), aim)

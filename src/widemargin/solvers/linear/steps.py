@@ -85,6 +85,12 @@ class DirectStep:
         self.curved = np.zeros(len(problem.terms.row), np.bool_)
         self.gram = np.zeros((problem.design.width + 1,) * 2)
 
+    def rescaled(self, problem: Problem) -> "DirectStep":
+        """Go on to the same problem at another C."""
+        self.gram *= problem.form.C / self.problem.form.C
+        self.problem = problem
+        return self
+
     def __call__(self, curved: Array, width: float, gradient: Array) -> Array:
         self.update(curved)
         hessian = self.gram / width

@@ -9,6 +9,7 @@ from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 from sklearn.preprocessing import scale
 
 from widemargin import SVC, SVR, NuSVC, NuSVR, verify
+from widemargin.compute.state import State
 from widemargin.core.kernel import Kernel
 from widemargin.solvers.factors import explicit_features, pivoted_cholesky
 from widemargin.solvers.free_newton import newton_step
@@ -168,3 +169,18 @@ def test_pivoted_cholesky_finds_a_low_rank_or_says_that_there_is_none():
     assert features.shape[1] < 150
     np.testing.assert_allclose(features @ features.T, rbf_kernel(X[chosen], gamma=0.1), atol=1e-12)
     assert pivoted_cholesky(Kernel("rbf", 50.0), X, chosen, 100, Run(1, None)) is None
+
+
+@pytest.mark.parametrize("estimator", [SVR(C=300, gamma=6), NuSVR(C=300, gamma=6)], ids=str)
+def test_neighbourhoods_solve_a_slow_problem_in_few_columns(estimator, monkeypatch):
+    X, sizes, surround = rows(1500, 3), [], State.surround
+
+    def counted(state, live, size):
+        inner = surround(state, live, size)
+        sizes.append(inner.sizes.max())
+        return inner
+
+    monkeypatch.setattr(State, "surround", counted)
+    y = targets(estimator, X)
+    assert verify(estimator.fit(X, y), X, y).converged
+    assert set(sizes) == {640}

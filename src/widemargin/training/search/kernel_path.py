@@ -34,14 +34,12 @@ class Precisions:
     """A setup for float32 and one for float64, for all the paths over the same rows."""
 
     def __init__(self, setup: Setup) -> None:
-        self.rough = self.exact = setup
+        half = setup.cache_bytes // 2
+        halves = [replace(setup, cache_bytes=half, _workspaces={}) for _ in range(2)]
         # Dear rows do better to keep one whole cache, and a draft's exact product has none.
-        self.drafts = setup.kernel.name != "precomputed" and not setup.workspace(np.float32).dear
-        if self.drafts:
-            half = setup.cache_bytes // 2
-            self.rough, self.exact = (
-                replace(setup, cache_bytes=half, _workspaces={}) for _ in range(2)
-            )
+        given = setup.kernel.name == "precomputed"
+        self.drafts = not (given or halves[0].workspace(np.float32).dear)
+        self.rough, self.exact = halves if self.drafts else (setup, setup)
         self._trusted = True
 
     def trusts_float32(self, dual: Dual) -> bool:

@@ -68,6 +68,8 @@ def test_classes_smaller_than_the_number_of_folds(search):
         (SVCCV(gammas="scale"), Y, {}, "'gammas' parameter"),
         (SVCCV(tol=0), Y, {}, "'tol' parameter"),
         (SVCCV(scoring=["f1", "recall"]), Y, {}, "refit must"),
+        (SVCCV(refit="f1"), Y, {}, "among the scores"),
+        (SVCCV(scoring="neg_log_loss"), Y, {}, "probability=True"),
         (SVCCV(scoring=lambda *_: np.nan), Y, {}, "No cell has a score"),
     ],
 )

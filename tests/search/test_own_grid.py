@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from sklearn.datasets import make_classification, make_moons
+from scipy import sparse
+from sklearn.datasets import load_breast_cancer, make_classification, make_moons
 
 from widemargin import SVCCV, SVRCV, LinearSVCCV
 
@@ -72,3 +73,26 @@ def test_the_threads_change_nothing():
     one, all_ = SVCCV(n_jobs=1).fit(X, y).cv_results_, SVCCV().fit(X, y).cv_results_
     assert one["params"] == all_["params"]
     assert (one["mean_test_score"] == all_["mean_test_score"]).all()
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_few_far_rows_do_not_set_gamma(form):
+    X, y = make_moons(200, noise=0.1, random_state=0)
+    X[:2, 0] = -999
+    assert SVCCV(cv=3).fit(form(X), y).best_score_ > 0.97
+
+
+def test_wide_columns_do_not_hide_the_others():
+    X, y = load_breast_cancer(return_X_y=True)
+    search = SVCCV(kernel="linear", cv=3).fit(X[::2], y[::2])
+    assert (
+        search.best_score_ >= SVCCV(kernel="linear", cv=3, Cs=[1]).fit(X[::2], y[::2]).best_score_
+    )
+
+
+def test_the_units_of_y_and_of_the_weights_do_not_matter():
+    X = np.random.default_rng(1).normal(size=(120, 2))
+    assert SVRCV(cv=3).fit(X, 1e-4 * np.sin(2 * X[:, 0])).best_score_ > 0.8
+    y = X[:, 0] * X[:, 1] > 0
+    light, plain = SVCCV(cv=3).fit(X, y, np.full(120, 2.0**-24)), SVCCV(cv=3).fit(X, y)
+    assert light.best_score_ == plain.best_score_ > 0.8

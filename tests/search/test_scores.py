@@ -92,7 +92,7 @@ def test_any_splitter_with_weights(search, cv):
     options = {"sample_weight": np.random.default_rng(1).integers(0, 4, len(y)) / 2}
     options |= {"groups": np.arange(len(y)) % 7} if isinstance(cv, GroupKFold) else {}
     grid = {"Cs": [0.3, 5.0]} | ({} if search is LinearSVCCV else {"gammas": [0.3]})
-    grid |= {} if search is SVRCV else {"class_weight": "balanced"}
+    grid |= {"epsilon": 0.1} if search is SVRCV else {"class_weight": "balanced"}
     assert_same(search(**grid, cv=cv, tol=1e-10), X, 1.0 * y, **options)
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.metaestimators import available_if
@@ -28,7 +29,7 @@ from widemargin.training.search.folds import Fold, Folds
 from widemargin.training.settings import check_parameters
 
 if TYPE_CHECKING:
-    from widemargin.training.search.grids import Start
+    from widemargin.training.search.start import Start
     from widemargin.training.search.walks import Cell, Cells
 
 # Under `max_time`, this share of it is for the cells, and the rest for the final fit.
@@ -67,6 +68,9 @@ class Search(BaseEstimator):
     def _gammas(self, template: Any, X: Matrix, weight: Array) -> list[float] | None:
         return None
 
+    def _suit(self, template: Any, y: Array, weight: Array) -> None:
+        """Set the parameters that follow the data, and are not searched."""
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score the cells, and fit the best on all rows. If this raises, nothing is changed.
 
@@ -86,13 +90,14 @@ class Search(BaseEstimator):
         from widemargin.training.search.grids import explore
         from widemargin.training.search.walks import Job, Scoreboard
 
-        check_parameters(vars(self))
+        check_parameters(vars(self._template()) | {"refit": self.refit})
         Cs, template = positive_numbers("Cs", self.Cs), self._template().set_params(verbose=0)
         checker, arguments, elsewhere = clone(template), (X, y, sample_weight), self._elsewhere(X)
         X, y, sample_weight, groups = computed(X, y, sample_weight, groups)
         rows = checker._training_rows(X)
         targets = checker._checked_y(y, rows.shape[0])
         weight = check_weights(sample_weight, rows.shape[0])
+        self._suit(template, targets, weight)
         splits = self._splits(on_host(rows), targets, on_host(groups))
         class_weight = getattr(self, "class_weight", None)
         folds = Folds(splits, targets, weight, is_classifier(self), class_weight)
@@ -110,11 +115,11 @@ class Search(BaseEstimator):
             chosen = parameters_of(scored[best])
             fitted: dict[str, Any] = {"best_params_": chosen, "best_index_": best}
             if self.refit:
-                searched, final = run.seconds, self._template().set_params(**chosen)
+                searched, final = run.seconds, clone(template).set_params(**chosen)
                 if self.max_time:
                     left = max(self.max_time - searched, (1 - _SEARCH_SHARE) * self.max_time)
                     final.set_params(max_time=left)
-                final.set_params(verbose=0).fit(*arguments)
+                final.fit(*arguments)
                 final.set_params(max_time=self.max_time, verbose=self.verbose)
                 fitted |= {"best_estimator_": final, "refit_time_": run.seconds - searched}
         fitted |= {"best_score_": scored[best].mean, "cv_results_": results_of(scored)}
@@ -211,14 +216,17 @@ class Search(BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The final model's score on these rows, by `scoring`."""
-        from sklearn.metrics import check_scoring
-
         if self.scoring is not None:
             # A scorer may ask anything of the rows.
             X, y, sample_weight = computed(X, y, sample_weight)
         options = {} if sample_weight is None else {"sample_weight": sample_weight}
-        found = check_scoring(self._best, self.scoring)(self._best, X, y, **options)
+        found = self.scorer_(self._best, X, y, **options)
         return float(found[self.refit] if isinstance(found, dict) else found)
+
+    @property
+    def scorer_(self) -> Any:
+        check_is_fitted(self, "best_params_")
+        return check_scoring(self._template(), self.scoring)
 
     @property
     def classes_(self) -> Array:

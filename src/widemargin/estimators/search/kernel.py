@@ -11,17 +11,18 @@ from widemargin.estimators.regressors import SVR
 from widemargin.estimators.search.base import Search, positive_numbers
 from widemargin.training.data import resolve_kernel
 from widemargin.training.search.folds import Folds
+from widemargin.training.search.start import Start, deviation, natural_start
 
 if TYPE_CHECKING:
-    from widemargin.training.search.grids import Start
     from widemargin.training.search.walks import Cells
+
+# In standard deviations of y.
+_WIDEST_TUBE = 0.2
 
 
 class KernelSearch(Search):
     def _gammas(self, template: Any, X: Matrix, weight: Array) -> list[float] | None:
         settings, gammas = template._settings(), self.gammas
-        if settings.kernel in ("linear", "precomputed"):
-            return None
         if np.iterable(gammas) and not isinstance(gammas, str):
             gammas = [
                 resolve_kernel(replace(settings, gamma=gamma), X, weight).gamma
@@ -29,11 +30,11 @@ class KernelSearch(Search):
                 else gamma
                 for gamma in gammas
             ]
-        return positive_numbers("gammas", gammas)
+        gammas = positive_numbers("gammas", gammas)
+        return None if settings.kernel in ("linear", "precomputed") else gammas
 
     def _cells(self, template: Any, X: Matrix, folds: Folds) -> "tuple[Cells, Start]":
         from widemargin.training.fit import solver_rows
-        from widemargin.training.search.grids import natural_start
         from widemargin.training.search.kernel_cells import KernelCells
 
         settings, targets = template._settings(), None if folds.classifies else folds.y
@@ -73,7 +74,7 @@ class SVCCV(KernelSearch):
         Fitted on all the rows. `predict`, `classes_` and `certificate_` are its own.
     cv_results_ : dict of arrays of shape (n_cells,)
         As in `GridSearchCV`, with `converged` too.
-    best_index_, n_splits_, refit_time_, n_features_in_, feature_names_in_
+    best_index_, n_splits_, refit_time_, scorer_, n_features_in_, feature_names_in_
         As in `GridSearchCV`.
     """
 
@@ -106,8 +107,9 @@ class SVCCV(KernelSearch):
 class SVRCV(KernelSearch):
     """`SVR` with C and gamma chosen by cross-validation.
 
-    `epsilon` is that of `SVR`, and is not searched. A number of folds means runs of consecutive
-    rows, and the default score is R². The rest is as in `SVCCV`.
+    `epsilon` is not searched. By default it is `SVR`'s 0.1, but where `Cs` is not given it is at
+    most a fifth of the standard deviation of y. A number of folds means runs of consecutive rows,
+    and the default score is R². The rest is as in `SVCCV`.
     """
 
     _estimator = SVR
@@ -123,7 +125,7 @@ class SVRCV(KernelSearch):
         kernel: Any = "rbf",
         degree: int = 3,
         coef0: float = 0.0,
-        epsilon: float = 0.1,
+        epsilon: float | None = None,
         tol: float = 1e-3,
         cache_size: float | None = None,
         verbose: bool = False,
@@ -132,3 +134,12 @@ class SVRCV(KernelSearch):
         max_time: float | None = None,
     ) -> None:
         self._store(locals())
+
+    def _template(self) -> Any:
+        template = super()._template()
+        return template.set_params(epsilon=SVR().epsilon) if self.epsilon is None else template
+
+    def _suit(self, template: Any, y: Array, weight: Array) -> None:
+        if self.epsilon is None and self.Cs is None:
+            # A tube as wide as y would hold every row, and every cell would be a constant.
+            template.epsilon = min(template.epsilon, _WIDEST_TUBE * deviation(y, weight))

@@ -8,7 +8,7 @@ from widemargin.estimators.search.base import Search
 from widemargin.training.search.folds import Folds
 
 if TYPE_CHECKING:
-    from widemargin.training.search.grids import Start
+    from widemargin.training.search.start import Start
     from widemargin.training.search.walks import Cells
 
 
@@ -43,8 +43,8 @@ class LinearSVCCV(Search):
         self._store(locals())
 
     def _cells(self, template: Any, X: Matrix, folds: Folds) -> "tuple[Cells, Start]":
-        from widemargin.training.search.grids import natural_start
         from widemargin.training.search.linear_cells import LinearCells
+        from widemargin.training.search.start import natural_start
 
         return LinearCells(X, folds, template._settings()), natural_start(X, folds.weight, "linear")
 

@@ -28,6 +28,10 @@ class Scorer:
         self.template, self.X, self.folds, self.weighted = template, X, folds, weighted
         self.leader = refit if isinstance(refit, str) else None
         self.needs_leader = refit is True
+        if self.leader and (scoring is None or isinstance(scoring, str)) and refit != scoring:
+            raise InputError(
+                f"refit={refit!r} must be among the scores, but scoring is {scoring!r}."
+            )
         plain = scoring is None or scoring == ("accuracy" if folds.classifies else "r2")
         # scikit-learn's checks of its input would take as long as a small fit does.
         self.scorer = None if plain else check_scoring(template, scoring)
@@ -44,7 +48,13 @@ class Scorer:
         stand_in = StandIn(self, held, {"C": C} if gamma is None else {"C": C, "gamma": gamma})
         with _one_at_a_time:
             options = {"sample_weight": weight} if self.weighted else {}
-            found = self.scorer(stand_in, stand_in.held_rows, y, **options)
+            try:
+                found = self.scorer(stand_in, stand_in.held_rows, y, **options)
+            except AttributeError as error:
+                if "predict_proba" not in str(error):
+                    raise
+                cure = "Use SVCCV(probability=True), or a score of decision values such as roc_auc."
+                raise InputError(f"This scoring needs probabilities. {cure}") from None
         if not isinstance(found, dict):
             return {"score": float(found)}
         if self.needs_leader or (self.leader and self.leader not in found):
@@ -74,8 +84,7 @@ def _accuracy(y: Array, predictions: Array, weight: Array) -> float:
 def _r2(y: Array, predictions: Array, weight: Array) -> float:
     if len(y) < 2:
         raise InputError(
-            "R² has no value on one held-out row. Use scoring='neg_mean_squared_error', "
-            "or fewer folds."
+            "R² has no value on one held-out row. Use scoring='neg_mean_squared_error'."
         )
     error = (weight * np.square(y - predictions)).sum()
     spread = (weight * np.square(y - np.average(y, weights=weight))).sum()

@@ -40,7 +40,8 @@ class Folds:
         for number, fold in enumerate(splits):
             place = f"Fold {number} (counting from 0)"
             if not (weight[fold.train].any() and weight[fold.test].any()):
-                raise InputError(f"{place} trains on, or holds out, no row with weight.")
+                cure = "Drop the rows of weight 0, or give cv a splitter that shuffles."
+                raise InputError(f"{place} trains on, or holds out, no row with weight. {cure}")
             trained = y[fold.train[self.everyone.weight[fold.train] > 0]]
             if classifies and (trained == trained[:1]).all():
                 raise InputError(

@@ -7,14 +7,9 @@ outwards. Last come the best cell's neighbours at ×2, for as long as they are b
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from widemargin.compute.cuda.resident import on_host
-from widemargin.core.arrays import Array, Matrix
-from widemargin.core.errors import InputError
-from widemargin.model.plain import squared_lengths
+from widemargin.training.search.start import Start, power_of_two
 from widemargin.training.search.walks import Cell, Scoreboard, Walk
 
 _COARSE, _FINE = 4.0, 2.0
@@ -22,54 +17,8 @@ _COARSE, _FINE = 4.0, 2.0
 _WALK_STEPS, _MOST_MOVES = 6, 8
 # While no cell is better than another, the pattern may be finer: gamma rises this many times.
 _BLIND_MOVES = 3
-# Rows taken at a time are about this many entries.
-_BLOCK_ENTRIES = 2**18
-
-
-class Start(NamedTuple):
-    """Powers of two. `gamma` is None where it would change nothing that C does not."""
-
-    C: float
-    gamma: float | None
-    searches_gamma: bool = True
-
-
-def natural_start(
-    X: Matrix, weight: Array, kernel: str, coef0: float = 0.0, targets: Array | None = None
-) -> Start:
-    """Kernel values of about 1, and a C of about the spread of a regression's `targets`."""
-    C = 1.0 if targets is None else math.sqrt(_spread(targets[:, None], weight))
-    if kernel == "precomputed":
-        return Start(
-            _power_of_two(C / (np.average(np.abs(X.diagonal()), weights=weight) or 1)), None
-        )
-    spread = _spread(on_host(X), weight, centred=kernel in ("rbf", "linear"))
-    if kernel == "linear":
-        return Start(_power_of_two(C / spread), None)
-    return Start(_power_of_two(C), _power_of_two(1 / spread), kernel != "poly" or coef0 != 0)
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def _spread(X: Matrix, weight: Array, centred: bool = True) -> float:
-    """The mean squared distance of a row from the rows' mean, or else from the origin."""
-    share = weight / weight.sum()
-    if not isinstance(X, np.ndarray):
-        mean = centred * (share @ X)
-        return max(float(share @ squared_lengths(X.astype(np.float64)) - mean @ mean), 0.0) or 1.0
-    # From one of the rows, or an offset would cancel.
-    origin, step = centred * X[share.argmax()].astype(np.float64), 1 + _BLOCK_ENTRIES // X.shape[1]
-    squares, mean = 0.0, np.zeros(X.shape[1])
-    for first in range(0, len(X), step):
-        block, shares = X[first : first + step] - origin, share[first : first + step]
-        squares += np.einsum("i,ij,ij->", shares, block, block)
-        mean += centred * np.einsum("i,ij->j", shares, block)
-    return max(float(squares - mean @ mean), 0.0) or 1.0
-
-
-def _power_of_two(value: float) -> float:
-    if not 1e-200 < value < 1e200:
-        raise InputError("The data's spread overflows or underflows. Scale the columns.")
-    return 2.0 ** round(math.log2(value))
+# A walk takes at most this many more steps, to reach columns that wider ones drown.
+_MOST_HIDDEN_STEPS = 12
 
 
 def explore(
@@ -90,7 +39,7 @@ class _Explorer:
         self, board: Scoreboard, Cs: Sequence[float] | None, gammas: Any, start: Start
     ) -> None:
         self.board, self.Cs, self.gammas, self.start = board, Cs, gammas, start
-        self.free_gamma = gammas is None and start.gamma is not None and start.searches_gamma
+        self.free_gamma = gammas is None and start.searches_gamma
         # The best score when C's edge last moved, and when the grid was last refined.
         self.stretched = self.refined = -math.inf
 
@@ -104,8 +53,10 @@ class _Explorer:
             return Walk(gamma, self.Cs)
         # A smaller gamma makes every kernel value closer to 1, which a larger C makes up for.
         ridge = max(self.start.gamma / gamma, 1.0) if gamma and self.start.gamma else 1.0
-        first = _power_of_two(self.start.C * ridge / _FINE)
-        return Walk(gamma, [first * _COARSE**k for k in range(_WALK_STEPS)], stops_early=True)
+        first = power_of_two(self.start.C * ridge / _FINE)
+        # Until those columns show, the score may stay level.
+        sure = min(int(math.log(self.start.hidden, _COARSE)), _MOST_HIDDEN_STEPS)
+        return Walk(gamma, [first * _COARSE**k for k in range(sure + _WALK_STEPS)], sure)
 
     def outward_walks(self, move: int) -> list[Walk]:
         # A large C is slow, and a larger gamma often does its job. So gamma moves first.

@@ -45,7 +45,8 @@ Score = Callable[[HeldOut, float, float | None], dict[str, float]]
 class Walk(NamedTuple):
     gamma: float | None
     Cs: Sequence[float]
-    stops_early: bool = False
+    # From this step on, it stops once its score is past its best.
+    stops_from: int | None = None
 
 
 @dataclass
@@ -104,7 +105,8 @@ class Job(NamedTuple):
                     cell.converged &= held.converged
                 if tell and len(cell.scores) == n_folds:
                     tell(cell)
-                if walk.stops_early and not group and _is_past_best(found[: step + 1], patience):
+                judged = [] if walk.stops_from is None else found[walk.stops_from : step + 1]
+                if judged and not group and _is_past_best(judged, patience):
                     del found[step + 1 :]
         return found
 

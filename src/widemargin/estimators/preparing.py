@@ -1,5 +1,6 @@
 """Learning a preparation from some of a file's rows."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -40,7 +41,12 @@ def _prepare_table(
 ) -> Prepared:
     values = examples.values.copy(order="F")
     has_gaps = np.isnan(values).any(axis=0)
-    used = [_learn_column(c, cells, rows) for c, cells in zip(columns.used, values.T, strict=True)]
+    # One call is far quicker for a wide table than one for each column.
+    medians = np.median(values[rows], axis=0).tolist()
+    used = [
+        _learn_column(column, cells, rows, median)
+        for column, cells, median in zip(columns.used, values.T, medians, strict=True)
+    ]
     columns = replace(columns, used=used)
 
     def names(*kinds: str) -> list[str]:
@@ -70,17 +76,21 @@ def _prepare_table(
     return Prepared(preparation, [done for done in treatments if done.columns], X)
 
 
-def _learn_column(column: Column, cells: Array, rows: Array | slice) -> Column:
-    """Fills the gaps in `cells`, or renumbers them by the categories that `rows` have."""
-    own = cells[rows]
+def _learn_column(column: Column, cells: Array, rows: Array | slice, median: float) -> Column:
+    """Fills the gaps in `cells`, or renumbers them by the categories that `rows` have.
+
+    `median` is that of `rows`, and NaN if they have gaps.
+    """
     if column.kind == "category":
-        seen = np.bincount(own.astype(np.intp), minlength=len(column.categories)) > 0
+        seen = np.bincount(cells[rows].astype(np.intp), minlength=len(column.categories)) > 0
         cells[:] = np.where(seen, seen.cumsum() - 1, -1)[cells.astype(np.intp)]
         return replace(column, categories=[column.categories[c] for c in np.flatnonzero(seen)])
-    own = own[~np.isnan(own)]
-    fill = float(np.median(own)) if len(own) else 0.0
-    cells[np.isnan(cells)] = fill
-    return replace(column, fill=fill)
+    gaps = np.isnan(cells)
+    if math.isnan(median):
+        own = cells[rows][~gaps[rows]]
+        median = float(np.median(own)) if len(own) else 0.0
+    cells[gaps] = median
+    return replace(column, fill=median)
 
 
 def _scaling_treatments(learnt: LearntScaling, names: list[str]) -> list[Treatment]:

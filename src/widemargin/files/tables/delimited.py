@@ -29,8 +29,8 @@ from widemargin.files.text import BLOCK_BYTES
 SEPARATORS = "\t;|,"
 # From this size, Polars repays its import.
 POLARS_FROM_BYTES = 2**21
-# It spends as long on starting a column as the csv module does on the cells of a wider table's.
-POLARS_MOST_COLUMNS = 3000
+# A wider table has so few rows in a block that starting its columns is most of the work.
+WIDE_COLUMNS = 3000
 
 _SEPARATOR_HINT = re.compile(rb"sep=([\t;|, ])$", re.MULTILINE)
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -45,6 +45,9 @@ def parse_table(text: str, source: str, reading: Reading = AS_FOUND) -> Table:
 def read_delimited(blocks: Iterator[bytes], source: str, reading: Reading) -> Table:
     """One table of all the blocks. Titles, empty rows and empty nameless columns are left out."""
     splitter = _Splitter(blocks, source, reading)
+    if splitter.is_wide:
+        # Each part costs time for each column.
+        splitter.blocks = iter([b"".join(splitter.blocks)])
     parts = list(splitter.parts())
     columns, lines = parts[0]
     if len(parts) > 1:
@@ -67,6 +70,7 @@ def delimited_tables(blocks: Iterator[bytes], source: str, reading: Reading) -> 
 
 class _Splitter:
     layout: Layout
+    blocks: Iterator[bytes]
 
     def __init__(self, blocks: Iterator[bytes], source: str, reading: Reading) -> None:
         self.source, self.reading, self.settled = source, reading, Settled()
@@ -83,6 +87,7 @@ class _Splitter:
         if open_line and len(rows) < 2:
             raise self._unclosed(open_line)
         self.layout = find_layout(rows, lines, source, reading.header)
+        self.is_wide = self.is_large and self.layout.width > WIDE_COLUMNS
         self.blocks = chain([first.split(b"\n", self.layout.first_line - 1)[-1]], blocks)
 
     def table(self, columns: list[Cells], lines: Sequence[int], is_last: bool) -> Table:
@@ -124,11 +129,22 @@ class _Splitter:
             check_width(1 + longest.count(self.separator.encode()), self.source)
 
     def _split_regular(self, block: bytes) -> tuple[list[Cells], Any] | None:
-        if not self.is_large or self.layout.width > POLARS_MOST_COLUMNS:
+        if self.is_wide:
+            from widemargin.files.tables.wide import split_wide
+
+            width = self.layout.width
+            return split_wide(block, self.separator, width) if self._has_points(block) else None
+        if not self.is_large:
             return None
         from widemargin.files.tables.series import split_regular
 
         return split_regular(block, self.separator, self.layout.width)
+
+    def _has_points(self, block: bytes) -> bool:
+        """Whether 1.234 can only be just over one."""
+        marks = {self.reading.decimal, *self.settled.marks.values()}
+        has_commas = self.separator == ";" or (self.separator != "," and b"," in block)
+        return "comma" not in marks and not has_commas
 
     def _split(
         self, text: str, first_line: int, most: int | None = None

@@ -1,0 +1,72 @@
+"""Tables of thousands of columns, split by Polars as one long run of cells.
+
+Polars spends longer on starting a column than on a few hundred of its cells, and so does Python on
+judging one. So the columns of plain numbers are found, and read, all at once.
+"""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from widemargin.core.arrays import Array
+from widemargin.files.reading import DecimalMark
+from widemargin.files.tables.cells import Cells
+from widemargin.files.tables.series import SeriesCells
+
+
+class StridedCells(SeriesCells):
+    """Every `width`th cell of a run of text. `values` are their numbers, if all are plain."""
+
+    def __init__(self, run: pl.Series, column: int, width: int, values: Array | None) -> None:
+        self.run, self.column, self.width, self.values = run, column, width, values
+        self.is_typed, self._sample = values is not None, []
+
+    @cached_property
+    def series(self) -> pl.Series:  # type: ignore[override]
+        return self.run.gather_every(self.width, self.column)
+
+    def __len__(self) -> int:
+        return self.run.len() // self.width
+
+    def floats(self, mark: DecimalMark) -> Array:
+        return super().floats(mark) if self.values is None else self.values.copy()
+
+
+def split_wide(block: bytes, separator: str, width: int) -> tuple[list[Cells], Array] | None:
+    """As `split_regular`, for a block with no empty rows in which the decimal mark is a point."""
+    sign, lines = separator.encode(), block.split(b"\n")[:-1]
+    if len(sign) > 1 or sign == b" " or b' "' in block:
+        return None
+    if not lines or any(line.count(sign) != width - 1 for line in lines):
+        return None
+    try:
+        run = pl.read_csv(
+            block.replace(b"\n", sign),
+            has_header=False,
+            separator="\0",
+            eol_char=separator,
+            schema={"cell": pl.String},
+        ).to_series()
+    except pl.exceptions.PolarsError:
+        return None
+    # A separator within quotation marks leaves the run short.
+    if len(run) != len(lines) * width:
+        return None
+    run = run.fill_null("").str.strip_chars()
+
+    def grid(cells: pl.Series) -> Array:
+        return cells.to_numpy().reshape(-1, width)
+
+    is_empty, values = grid(run == ""), grid(run.cast(pl.Float64, strict=False))
+    if is_empty.all(axis=1).any():
+        return None
+    # A leading zero may show a code, which needs a closer look.
+    is_plain = np.isfinite(values) & ~grid(run.str.contains(r"^0\d"))
+    is_readable = is_plain | is_empty | grid(run == "NA")
+    are_numbers = np.asarray(is_readable.all(axis=0) & is_plain.any(axis=0))
+    columns: list[Cells] = [
+        StridedCells(run, c, width, numbers if are_numbers[c] else None)
+        for c, numbers in enumerate(np.ascontiguousarray(values.T))
+    ]
+    return columns, np.ones(len(lines), bool)

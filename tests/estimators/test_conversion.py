@@ -91,6 +91,12 @@ def test_verify_certifies_what_scikit_learn_solved_and_a_refit_is_our_own():
     assert ours.fit(X, y).certificate_.converged
 
 
+def test_verify_says_why_a_converted_linear_model_has_no_certificate():
+    X, y = [[0.0], [1.0]], [0, 1]
+    with pytest.raises(InputError, match="keeps no multipliers"):
+        verify(from_sklearn(svm.LinearSVC().fit(X, y)), X, y)
+
+
 def test_what_cannot_be_converted():
     X, y = problem()
     with pytest.raises(NotFittedError):

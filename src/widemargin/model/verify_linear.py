@@ -28,6 +28,11 @@ def verify_linear(model: LinearModel, X: Matrix, y: Array, weight: Array) -> Cer
 
 
 def check_row_count(model: LinearModel, n_rows: int) -> None:
+    if not model.dual.shape[1]:
+        raise InputError(
+            "This model was converted from scikit-learn, which keeps no multipliers for a linear "
+            "model, so there is nothing to verify. Fit it again to get a certificate."
+        )
     if model.dual.shape[1] != n_rows:
         raise InputError(
             f"X has {n_rows} rows, but the model was trained on {model.dual.shape[1]}."

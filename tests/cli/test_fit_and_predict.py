@@ -153,7 +153,7 @@ def test_predict_takes_a_model_saved_from_python(run):
         ("--model linear-svc --gamma 1", WEAK, "--gamma does not apply"),
         ("--degree 2", WEAK, "--degree is for --kernel poly"),
         ("--nu 0.2 --search", WEAK, "--search is for"),
-        ("--device abacus", WEAK, "'device' parameter"),
+        ("--device abacus", WEAK, "--device must be"),
         ("--ignore kind", WEAK, "is the target"),
         ("--report data.wm", WEAK, "different files"),
         ("-o new.csv", WEAK, "would hold a model"),

@@ -6,6 +6,7 @@ import io
 import os
 import signal
 import sys
+from contextlib import suppress
 
 from cyclopts import App
 
@@ -49,12 +50,24 @@ def main(arguments: list[str] | None = None) -> None:
     # Python would otherwise search every library's objects for cycles, just before it exits.
     atexit.register(gc.freeze)
     try:
-        app(arguments)
+        try:
+            app(arguments)
+        finally:
+            # A closed pipe or a full disk must be met here, and not as Python exits.
+            sys.stdout.flush()
     except InputError as error:
         sys.exit(f"widemargin: {error}")
     except MemoryError:
         sys.exit("widemargin: there is not enough memory for this input.")
     except BrokenPipeError:
-        # The reader has left. Without this, Python complains again as it flushes at exit.
+        _abandon_output(1)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        _abandon_output(f"widemargin: {place}{error.strerror or error}.")
+
+
+def _abandon_output(status: int | str) -> None:
+    """Python would otherwise complain again, as it flushes at exit."""
+    with suppress(OSError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
+    sys.exit(status)

@@ -35,12 +35,11 @@ def evaluate(
     target
         The column of true values. By default, the one that the model was fitted to.
     """
-    from widemargin.files.model_file import read_model
-    from widemargin.files.predictions import Predictor
+    from widemargin.files.predictions import Predictor, model_for
     from widemargin.present.evaluation import evaluate_rows
     from widemargin.present.fit_summary import aligned, json_text
 
-    predictor = Predictor(read_model(model), jobs)
+    predictor = Predictor(model_for(model, data), jobs)
     found = evaluate_rows(predictor, predictor.rows(data, reading, target))
     tell(found.notes)
     show(json_text(found.fields | {"notes": found.notes}) if json else aligned(found.facts))

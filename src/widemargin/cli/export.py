@@ -30,10 +30,14 @@ def export(
         The file to write.
     """
     from widemargin.files.model_file import read_model
-    from widemargin.files.output import check_output
+    from widemargin.files.output import check_ending, check_output
     from widemargin.present.document import printable
 
     check_output(output, model)
+    if to == "onnx":
+        check_ending(output, "an ONNX model", ".onnx")
+    else:
+        check_ending(output, "a LIBSVM model", ".model")
     saved = read_model(model)
     if to == "onnx":
         from widemargin.files.onnx_file import write_onnx

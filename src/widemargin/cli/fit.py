@@ -1,5 +1,6 @@
 """`widemargin fit`: train a model on a file, say how good it is, and save it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -21,6 +22,8 @@ from widemargin.core.errors import InputError
 from widemargin.files.reading import AS_FOUND
 
 if TYPE_CHECKING:
+    from widemargin.files.data import Data
+    from widemargin.files.examples.training import Choices, TrainingSet
     from widemargin.present.fit_record import FitRecord
 
 Names = Annotated[tuple[str, ...], option(COLUMNS, json_list=False)]
@@ -82,13 +85,14 @@ def fit(
         Write one self-contained page about the model.
     """
     from widemargin.files.data import read_data
-    from widemargin.files.examples.training import Choices, training_set
+    from widemargin.files.examples.training import Choices
     from widemargin.files.output import check_ending, check_output
 
     output = output or _usual_output(data)
     for path in filter(None, [output, report]):
         check_output(path, data)
     check_ending(output, "a model", ".wm")
+    _check_replaceable(output)
     if report:
         if report.resolve() == output.resolve():
             raise InputError("--output and --report need different files.")
@@ -104,7 +108,7 @@ def fit(
             fit_on_cluster(scheduler, data, output, reading, choices, *steps), output, None, json
         )
         return
-    examples = training_set(read_data(data, reading), choices)
+    examples = _examples(read_data(data, reading), choices, implied=not (task or model.model))
     tell(examples.notes)
 
     # scikit-learn is slow to import, so it waits until the file is known to be good.
@@ -113,6 +117,35 @@ def fit(
     record = fit_examples(examples, model.recipe(examples.target.task, not no_scale), not no_score)
     tell(record.notes[len(examples.notes) :])
     deliver(record, output, report, json)
+
+
+def _check_replaceable(output: Path) -> None:
+    """Someone who takes -o for the predictions, or slips, must not lose their data."""
+    from widemargin.files.model_file import is_model
+
+    holds_something = output.is_file() and output.stat().st_size
+    if holds_something and output.suffix != ".wm" and not is_model(output):
+        raise InputError(
+            f"{output} exists and is no model, so it is not replaced. -o names the model file: "
+            "give a name that ends in .wm."
+        )
+
+
+def _examples(data: "Data", choices: "Choices", implied: bool) -> "TrainingSet":
+    """An option that only implies classes must not turn a measurement into dozens of them."""
+    from widemargin.files.examples.targets import FEW_CLASSES
+    from widemargin.files.examples.training import training_set
+
+    examples = training_set(data, choices)
+    classes = examples.target.classes
+    if not (implied and choices.task) or classes is None or len(classes) <= FEW_CLASSES:
+        return examples
+    if training_set(data, replace(choices, task=None)).target.task == "regression":
+        raise InputError(
+            "--balanced and --probability are for classes, but the target seems to be a "
+            f"quantity. If its {len(classes):,} values are classes, say --task classification."
+        )
+    return examples
 
 
 def _usual_output(data: Path) -> Path:

@@ -38,5 +38,3 @@ def tell(notes: Iterable[str]) -> None:
 
 def show(results: str) -> None:
     sys.stdout.write(results)
-    # A closed pipe must be met here, and not as Python exits.
-    sys.stdout.flush()

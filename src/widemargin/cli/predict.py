@@ -45,15 +45,21 @@ def predict(
     copy
         A column of the data to repeat in the output, such as an identifier. May be repeated.
     """
-    from widemargin.files.model_file import read_model
-    from widemargin.files.output import check_ending, check_output, writing_whole
-    from widemargin.files.predictions import PredictionCsv, Predictor
+    from widemargin.files.output import (
+        check_ending,
+        check_output,
+        check_standard_output,
+        writing_whole,
+    )
+    from widemargin.files.predictions import PredictionCsv, Predictor, model_for
     from widemargin.present.tally import Tally
 
+    output = None if str(output) == "-" else output
+    check_standard_output(model, data)
     if output:
         check_output(output, model, data)
         check_ending(output, "CSV", ".csv")
-    predictor = Predictor(read_model(model), jobs)
+    predictor = Predictor(model_for(model, data), jobs)
     shown = _for_terminal if not output and sys.stdout.isatty() else str
     csv = PredictionCsv(predictor, probabilities, decision_values, copy, shown)
     tally = Tally(predictor)

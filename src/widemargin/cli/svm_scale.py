@@ -53,8 +53,9 @@ def svm_scale(*words: Words) -> None:
         raise InputError("-s saves new ranges and -r uses old ones, so give only one of them.")
 
     from widemargin.files.libsvm.ranges import ranges_text, read_ranges
-    from widemargin.files.output import check_output, write_whole
+    from widemargin.files.output import check_output, check_standard_output, write_whole
 
+    check_standard_output(data, *chosen.get("-r", ()))
     for path in chosen.get("-s", ()):
         check_output(path, data)
     ranges = read_ranges(chosen["-r"][0]) if "-r" in chosen else None

@@ -94,11 +94,13 @@ def svm_train(*words: Words) -> None:
 
 def _parameters(chosen: dict[str, float]) -> dict[str, Any]:
     from widemargin.files.libsvm.models import KERNELS
+    from widemargin.present.option_words import LIBSVM
     from widemargin.training.settings import check_parameters
 
     svm_type = _TYPES[int(chosen["-s"])]
     own = {name: chosen[flag] for flag, (name, types) in _TYPE_FLAGS.items() if svm_type in types}
-    check_parameters(own)
+    with LIBSVM.rewording():
+        check_parameters(own)
     return own | {
         "formulation": svm_type,
         "kernel": list(KERNELS.values())[int(chosen["-t"])],

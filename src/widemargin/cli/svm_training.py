@@ -22,6 +22,7 @@ from widemargin.model.kernel_model import KernelModel
 from widemargin.model.pairs import MAX_CLASSES, class_pairs
 from widemargin.model.predict import decision_values
 from widemargin.model.sparse_columns import compact, select_columns, used_columns
+from widemargin.present.option_words import LIBSVM
 from widemargin.present.progress import showing_progress
 from widemargin.training import like_libsvm
 from widemargin.training.data import resolve_kernel
@@ -91,9 +92,9 @@ class Training:
             self.settings, probability=self.settings.probability and self.form.classifies
         )
         progress = nullcontext() if self.quiet else showing_progress("Training")
-        with progress, np.errstate(over="ignore"):
+        with LIBSVM.rewording(), progress, np.errstate(over="ignore"):
             model, trouble = fit_kernel_model(self.X, self.y, weight, settings)
-        tell([f"WARNING: {trouble}"] if trouble else [])
+        tell([f"WARNING: {LIBSVM.reword(trouble)}"] if trouble else [])
         return like_libsvm.with_libsvm_intercept(model, self.X)
 
     def _held_out_predictions(self, n_folds: int) -> Array:

@@ -16,14 +16,15 @@ from widemargin.present.fit_record import FitRecord
 def fit_examples(examples: TrainingSet, recipe: Recipe, score: bool = True) -> FitRecord:
     target, y = examples.target, examples.target.y
     prepared = learn_preparation(examples, scale=recipe.scale)
-    fitted = follow(recipe, prepared.X, y, "Searching" if recipe.search else "Fitting")
+    title = "Searching" if recipe.search else "Fitting"
+    fitted = follow(recipe, prepared.X, y, title, target.labels)
     estimator, notes = fitted.estimator, [f"Warning: {warning}" for warning in fitted.warnings]
     estimator.model_ = replace(estimator.model_, classes=target.classes)
     fold_warnings: list[str] = []
 
     def train(rows: Array) -> tuple[Outputs, Matrix]:
         X = learn_preparation(examples, rows, recipe.scale).X
-        fold = follow(recipe, X[rows], None if y is None else y[rows], "Scoring")
+        fold = follow(recipe, X[rows], None if y is None else y[rows], "Scoring", target.labels)
         fold_warnings.extend(fold.warnings)
         return Outputs(fold.estimator.model_, n_jobs=recipe.parameters.get("n_jobs")), X
 

@@ -13,6 +13,7 @@ from widemargin.estimators.held_out import held_out_folds
 from widemargin.estimators.lazy import computed
 from widemargin.model.linear_model import LinearModel
 from widemargin.present.fit_record import Search
+from widemargin.present.option_words import FIT
 from widemargin.present.progress import showing_progress
 
 # Close cells of a search are told apart by fewer rows than this only with all five folds.
@@ -39,12 +40,19 @@ class Fitted:
     warnings: list[str]
 
 
-def follow(recipe: Recipe, X: Matrix, y: Array | None, title: str) -> Fitted:
+def follow(
+    recipe: Recipe, X: Matrix, y: Array | None, title: str, labels: list[str] | None = None
+) -> Fitted:
+    """A classifier's `y` holds places in `labels`."""
     centre, unit = 0.0, 1.0
     if y is not None and recipe.scale and recipe.estimator.endswith("SVR"):
         centre, unit = float(y.mean()), float(y.std()) or 1.0
         y = (y - centre) / unit
-    with showing_progress(title), warnings.catch_warnings(record=True) as caught:
+    with (
+        FIT.rewording(labels),
+        showing_progress(title),
+        warnings.catch_warnings(record=True) as caught,
+    ):
         warnings.simplefilter("always")
         if recipe.search:
             estimator, search = _search(recipe, X, y)
@@ -54,9 +62,8 @@ def follow(recipe: Recipe, X: Matrix, y: Array | None, title: str) -> Fitted:
     parameters = estimator.get_params()
     if (centre, unit) != (0, 1):
         _restore_units(estimator, centre, unit)
-    return Fitted(
-        estimator, parameters, unit, search, list(dict.fromkeys(str(w.message) for w in caught))
-    )
+    said = dict.fromkeys(FIT.reword(str(warning.message), labels) for warning in caught)
+    return Fitted(estimator, parameters, unit, search, list(said))
 
 
 def _search(recipe: Recipe, X: Matrix, y: Array | None) -> tuple[Any, Search]:

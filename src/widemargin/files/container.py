@@ -8,6 +8,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,13 @@ def write_container(path: str | Path, content: Any) -> None:
             checksum.update(block)
             stream.write(block)
         stream.write(checksum.digest())
+
+
+def is_container(path: Path) -> bool:
+    """Whether a regular file starts as a model of any version does."""
+    with suppress(OSError), path.open("rb") as stream:
+        return _FIRST_LINE.fullmatch(stream.readline(40)) is not None
+    return False
 
 
 def read_container(path: str | Path, records: Mapping[str, type]) -> Any:

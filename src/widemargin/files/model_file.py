@@ -13,7 +13,7 @@ from widemargin.core.errors import InputError
 from widemargin.core.formulation import Formulation, FormulationName
 from widemargin.core.kernel import Kernel, KernelName
 from widemargin.core.linear_form import LinearForm, Loss
-from widemargin.files.container import read_container, write_container
+from widemargin.files.container import is_container, read_container, write_container
 from widemargin.files.signature import is_libsvm_model
 from widemargin.model.kernel_model import KernelModel
 from widemargin.model.linear_model import LinearModel
@@ -66,6 +66,11 @@ _RECORDS = {record.__name__: record for record in _MODEL_RECORDS + _PREPARATION_
 
 def write_model(path: str | Path, saved: SavedModel) -> None:
     write_container(path, saved)
+
+
+def is_model(path: Path) -> bool:
+    """Ours or LIBSVM's, by its first line. A pipe is not looked into."""
+    return path.is_file() and (is_container(path) or is_libsvm_model(path))
 
 
 def read_model(path: str | Path) -> SavedModel:
@@ -152,6 +157,7 @@ def _preparation_checks(preparation: Preparation, d: int, k: int) -> Iterator[tu
     if isinstance(columns, TableColumns):
         places = range(len(columns.names))
         yield "column names", _are_texts(columns.names) and _are_texts(columns.missing)
+        yield "target's unit", isinstance(columns.target_unit, str)
         yield "header", type(columns.has_header) is bool
         yield "date order", isinstance(columns.day_first, bool | None)
         yield "target", columns.target is None or _is_among(columns.target, places)

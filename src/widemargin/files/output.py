@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from widemargin.core.errors import InputError
+from widemargin.files.text import source_name
 
 # Endings that promise a format to other programs, and that users' own files have.
 _FORMATS = ".csv .tsv .xlsx .xls .ods .parquet .gz .html .htm .pdf .png .svg .onnx .wm"
@@ -26,6 +28,8 @@ def check_ending(output: Path, content: str, *endings: str) -> None:
 def check_output(output: str | Path, *inputs: str | Path) -> None:
     """Refuse, before any work is done, an output that is an input or has nowhere to go."""
     output = Path(output)
+    if str(output) == "-":
+        raise InputError("- is standard input, so it cannot be an output. Give a file's name.")
     if output.is_dir():
         raise InputError(f"cannot write {output}: it is a folder. Give a file's name.")
     if not output.parent.is_dir():
@@ -34,10 +38,31 @@ def check_output(output: str | Path, *inputs: str | Path) -> None:
         raise InputError(f"{output} is also an input. Choose another name for the output.")
 
 
+def check_standard_output(*inputs: str | Path) -> None:
+    """With `data >> data`, a command would read its own results, perhaps for ever."""
+    for source in inputs:
+        if _is_standard_output(source):
+            raise InputError(
+                f"standard output goes to {source_name(source)}, which is also an input. "
+                "Send it to another file."
+            )
+
+
+def _status(source: str | Path) -> os.stat_result:
+    return os.fstat(sys.stdin.fileno()) if str(source) == "-" else Path(source).stat()
+
+
 def _is_same_file(output: Path, source: str | Path) -> bool:
     with suppress(OSError):
-        found = os.fstat(sys.stdin.fileno()) if str(source) == "-" else Path(source).stat()
-        return os.path.samestat(output.stat(), found)
+        return os.path.samestat(output.stat(), _status(source))
+    return False
+
+
+def _is_standard_output(path: str | Path) -> bool:
+    """Whether standard output has been sent to this regular file."""
+    with suppress(OSError):
+        found = os.fstat(sys.stdout.fileno())
+        return stat.S_ISREG(found.st_mode) and os.path.samestat(found, _status(path))
     return False
 
 
@@ -52,7 +77,12 @@ def writing_whole(path: str | Path) -> Iterator[BinaryIO]:
     """A binary stream that replaces `path` only when the block ends without an error."""
     path = Path(path)
     try:
-        if path.exists() and not path.is_file():
+        if path.is_relative_to("/dev") and _is_standard_output(path):
+            # To replace the file behind /dev/stdout would lose whatever else is written there.
+            sys.stdout.flush()
+            yield sys.stdout.buffer
+            sys.stdout.flush()
+        elif path.exists() and not path.is_file():
             # A pipe or a device, such as /dev/null, must not be replaced by a file.
             with path.open("wb") as stream:
                 yield stream

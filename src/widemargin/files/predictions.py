@@ -8,7 +8,7 @@ import numpy as np
 from widemargin.core.errors import InputError
 from widemargin.files.data import read_parts
 from widemargin.files.examples.new_rows import NewRows, RowReader
-from widemargin.files.model_file import SavedModel
+from widemargin.files.model_file import SavedModel, is_model, read_model
 from widemargin.files.numerals import is_number
 from widemargin.files.reading import Reading
 from widemargin.files.tables.table import Table
@@ -23,6 +23,12 @@ _NEEDS_QUOTES = frozenset(',"\n\r;\t')
 _OUTPUT_ENTRIES = 2**21
 # Where this many gaps between rows are all cells of several lines, the rest are taken to be too.
 _GAPS_LOOKED_AT = 100
+
+
+def model_for(model: Path, data: Path) -> SavedModel:
+    if is_model(data) and model.is_file() and not is_model(model):
+        raise InputError(f"the model comes first, and then the data: {data} {model}")
+    return read_model(model)
 
 
 class Predictor:

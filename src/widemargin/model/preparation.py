@@ -81,6 +81,8 @@ class TableColumns:
     # Further spellings of a gap, and the order of 01/02/2024 if training showed it.
     missing: list[str] = field(default_factory=list)
     day_first: bool | None = None
+    # What may follow each number of a regression's target.
+    target_unit: str = ""
 
     @property
     def feature_names(self) -> list[str]:

@@ -101,7 +101,7 @@ def fit_folder(folder: Folder, recipe: Recipe, score: bool = True) -> FitRecord:
         blocks = [da.from_delayed(r[1], (np.nan,), kind) for r in rows]
         y = None if target.y is None else da.concatenate(blocks, allow_unknown_chunksizes=True)
         y = y if y is None else y.persist()
-        return follow(recipe, X, y, title), y
+        return follow(recipe, X, y, title, target.labels), y
 
     fitted, y = train(parts, "Searching" if recipe.search else "Fitting")
     estimator, notes = fitted.estimator, [f"Warning: {warning}" for warning in fitted.warnings]

@@ -23,6 +23,7 @@ MAX_CATEGORIES = 1000
 STRAY_CELLS, STRAY_SHARE = 5, 0.05
 # ...if the column has only a few levels, such as 0, 1, 2 and 3+, or this many words, as codes have.
 FEW_LEVELS, MANY_WORDS = 20, 10
+GAP_ADVICE = "Correct it, or name it with --missing if it means a gap."
 
 _PADDED = re.compile(r"0\d{3,}")
 _MEASUREMENT = re.compile(r"[-+]?[\d.,]*\d ?((?:°|[^\W\d])\D{0,7})")
@@ -88,6 +89,8 @@ def _numbers(table: Table, column: int) -> tuple[Array, Array]:
     """The values, and the rows that hold neither a number nor a gap."""
     cells, mark = table.columns[column], table.mark(column)
     values = cells.floats(mark)
+    if not table.reading.missing and np.abs(values).max(initial=0) <= MAX_MAGNITUDE:
+        return values, np.empty(0, np.intp)
     rows = np.flatnonzero(~np.isfinite(values))
     if len(rows):
         texts, codes = cells.distinct(rows)

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from widemargin.core.arrays import Array, Matrix
-from widemargin.core.errors import InputError
+from widemargin.core.errors import InputError, quoted
 from widemargin.files.data import Data
-from widemargin.files.examples.columns import dates, numbers
+from widemargin.files.examples.columns import GAP_ADVICE, dates, numbers
 from widemargin.files.examples.surprises import Surprises
 from widemargin.files.examples.targets import label_table
 from widemargin.files.examples.training import libsvm_matrix
 from widemargin.files.examples.words import Vocabulary
 from widemargin.files.model_file import SavedModel
+from widemargin.files.reading import DateOrder
 from widemargin.files.tables.table import Table
 from widemargin.files.text import listed
 from widemargin.model.any_width import indexed_rows
@@ -32,6 +33,8 @@ class NewRows:
     # The rows' cells, which for LIBSVM text are its labels, and the target's place if it is there.
     table: Table
     target: int | None
+    # What may follow a regression's true values, such as "kg".
+    target_unit: str = ""
 
 
 class RowReader:
@@ -119,21 +122,26 @@ class RowReader:
             self._assumed["With no names to match, the columns go in the order of training."] = None
             places, label = _by_position(table, columns)
         label = label if target is None else table.column(target)
+        if target is not None and label in places:
+            raise InputError(
+                f"--target names {quoted(target)}, which the model predicts from. "
+                "Name the column of true values."
+            )
         values = np.empty((len(places), len(table.lines)))
         for row, column, place in zip(values, columns.used, places, strict=True):
             row[:] = self._column(table, place, column)
-        return NewRows(columns.encode(values.T), table, None if label in places else label)
+        label = None if label in places else label
+        return NewRows(columns.encode(values.T), table, label, columns.target_unit)
 
     def _column(self, table: Table, place: int, column: Column) -> Array:
         if column.kind == "category":
             return self._categories(table, place, column)
         if column.kind == "number":
-            values = numbers(table, place, unit=column.unit)
+            values = numbers(table, place, GAP_ADVICE, column.unit)
         else:
             day_first = self._table_columns.day_first
-            values = dates(
-                table, place, None if day_first is None else "dmy" if day_first else "mdy"
-            )
+            usual: DateOrder | None = None if day_first is None else "dmy" if day_first else "mdy"
+            values = dates(table, place, usual, GAP_ADVICE)
             if table.settled.dates_assumed:
                 first = "day" if day_first else "month"
                 self._assumed[f"Dates are read with the {first} first, as in training."] = None

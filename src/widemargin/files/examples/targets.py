@@ -45,6 +45,7 @@ class Target:
     classes: Array | None = None
     labels: list[str] | None = None
     notes: tuple[str, ...] = ()
+    unit: str = ""
 
 
 def label_table(rows: "LibsvmRows") -> Table:
@@ -58,13 +59,10 @@ def read_target(table: Table, column: int, task: Task | None) -> Target:
     if task == "classification":
         return _classes(table, column, ())
     advice = "If the target holds classes, say --task classification."
-    if task == "regression":
-        values = numbers(table, column, advice)
-    else:
-        found = read_column(table, column, advice)
-        if found.kind != "number":
-            return _classes(table, column, ())
-        values = found.floats
+    found = read_column(table, column, advice)
+    if found.kind != "number" and task is None:
+        return _classes(table, column, ())
+    values = found.floats if found.kind == "number" else numbers(table, column, advice)
     present = ~np.isnan(values)
     levels, counts = np.unique(values[present], return_counts=True)
     if task is None and len(levels) <= 2:
@@ -82,7 +80,7 @@ def read_target(table: Table, column: int, task: Task | None) -> Target:
             return _classes(table, column, (said,))
         if counts.mean() >= ROWS_PER_NUMBERED_CLASS or len(levels) <= FEW_CLASSES:
             notes = (f"{seen}, taken as a quantity. --task classification takes them as classes.",)
-    return Target("regression", present, values[present], notes=notes)
+    return Target("regression", present, values[present], notes=notes, unit=found.unit)
 
 
 def _are_classes(levels: Array, counts: Array, title: str) -> bool:
@@ -150,7 +148,7 @@ def _check_count(at_least: int, k: int, n_rows: int, name: str) -> None:
     if at_least > FEW_CLASSES and 2 * k > n_rows:
         raise InputError(
             f"{name} has {k:,} different values in {n_rows:,} rows, which are too many to be "
-            "classes. In a table, --target names the column to predict."
+            "classes. In a table, --target names the column to predict: labels or numbers."
         )
     if at_least > MAX_CLASSES:
         raise InputError(

@@ -10,7 +10,13 @@ from widemargin.core.arrays import Matrix
 from widemargin.core.errors import InputError, quoted
 from widemargin.files.data import Data
 from widemargin.files.examples import screening
-from widemargin.files.examples.columns import MAX_CATEGORIES, Values, categories, read_column
+from widemargin.files.examples.columns import (
+    GAP_ADVICE,
+    MAX_CATEGORIES,
+    Values,
+    categories,
+    read_column,
+)
 from widemargin.files.examples.targets import Target, Task, label_table, read_target
 from widemargin.files.tables.table import Table
 from widemargin.files.text import counted
@@ -20,9 +26,7 @@ from widemargin.model.sparse_columns import compact, used_columns
 if TYPE_CHECKING:
     from widemargin.files.libsvm import LibsvmRows
 
-_ADVICE = (
-    "Correct it, or name it with --missing if it means a gap. See also --categorical and --ignore."
-)
+_ADVICE = f"{GAP_ADVICE} See also --categorical and --ignore."
 
 
 @dataclass(frozen=True)
@@ -122,6 +126,7 @@ def _from_table(table: Table, choices: Choices) -> TrainingSet:
     _keep_something(table, found, reasons)
     used = {c: values for c, values in found.items() if c not in reasons}
     notes += target_notes + _merges(table, used) + _outliers(table, used, target)
+    notes += _giveaways(table, {c: used[c] for c in sorted(used.keys() - kept)}, target)
 
     actions: dict[str, list[str]] = {}
     for c, reason in reasons.items():
@@ -129,7 +134,7 @@ def _from_table(table: Table, choices: Choices) -> TrainingSet:
     return TrainingSet(
         source=table.source,
         values=np.array([values.floats for values in used.values()]).T,
-        columns=_columns(table, used, label),
+        columns=replace(_columns(table, used, label), target_unit=target.unit),
         target=target,
         target_name=None if label is None or task == "one-class" else table.names[label],
         set_aside=[Treatment(action, names, True) for action, names in actions.items()],
@@ -171,6 +176,15 @@ def _outliers(table: Table, used: dict[int, Values], target: Target) -> list[str
                 "the rest that it drowns them. If it means a gap, name it with --missing."
             )
     return notes[:5]
+
+
+def _giveaways(table: Table, used: dict[int, Values], target: Target) -> list[str]:
+    return [
+        f"Warning: {quoted(table.names[c])} alone gives the class of every row. If it is not "
+        "known before the target is, leave it out with --ignore."
+        for c, values in used.items()
+        if screening.gives_away(values, target)
+    ][:5]
 
 
 def _columns(table: Table, used: dict[int, Values], label: int | None) -> TableColumns:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from widemargin.core.arrays import Array
-from widemargin.files.examples.columns import numbers
+from widemargin.files.examples.columns import GAP_ADVICE, numbers
 from widemargin.files.examples.new_rows import NewRows
 from widemargin.files.examples.targets import label_gaps
 from widemargin.files.examples.words import Vocabulary
@@ -24,7 +24,7 @@ class TruthReader:
         if rows.target is None:
             return np.full(rows.X.shape[0], np.nan)
         if self.labels is None:
-            return numbers(rows.table, rows.target)
+            return numbers(rows.table, rows.target, GAP_ADVICE, rows.target_unit)
         texts, codes = rows.table.columns[rows.target].distinct()
         places = np.array(list(map(self._vocabulary.find, texts)), float)
         # A gap is spelt as a label only if the model has that very label.

@@ -87,5 +87,8 @@ def _loosely(text: str) -> Hashable:
     number = label_number(text.replace(",", "."))
     if number is not None:
         return number
+    # One program writes True where another writes 1.
+    if (truth := {"true": 1.0, "false": 0.0}.get(text.casefold())) is not None:
+        return truth
     # pandas reads the word None as a gap.
     return "" if text.casefold() == "none" else folded(text).casefold()

@@ -90,7 +90,8 @@ def read_libsvm_model(path: str | Path) -> LibsvmModel:
     if Path(path).is_file() and not is_libsvm_model(path):
         raise InputError(
             f"{path} is not a LIBSVM model: it does not start with svm_type. "
-            "For a model from widemargin fit, use widemargin predict or widemargin export."
+            "svm-predict takes the data first. For a model from widemargin fit, use "
+            "widemargin predict or widemargin export."
         )
     chunks = list(read_chunks(path, whole=True))
     model = parse_model(b"".join(text_blocks(chunks, str(path), None)).decode(), str(path))

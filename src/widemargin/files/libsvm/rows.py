@@ -48,9 +48,10 @@ class LibsvmRows:
         targets = numbers_in(self.labels)
         if targets is None:
             label = next(text for text in dict.fromkeys(self.labels) if numbers_in([text]) is None)
+            hint = " If the file is a table, use widemargin fit or predict." * (not self.X.nnz)
             raise InputError(
                 f"{self.place(self.labels.index(label))}: the label must be a number within "
-                f"±{MAX_MAGNITUDE:g}, but is {quoted(label) if label else 'missing'}."
+                f"±{MAX_MAGNITUDE:g}, but is {quoted(label) if label else 'missing'}.{hint}"
             )
         return targets
 

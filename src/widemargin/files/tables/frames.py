@@ -1,7 +1,10 @@
 """Parquet files and data frames, whose columns have types already, as tables."""
 
 import io
+import os
+import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +57,8 @@ def parquet_tables(
             glob=False,
             hive_partitioning=False,
         )
-        width, height = len(scan.collect_schema()), scan.select(pl.len()).collect().item()
+        with _hushed():
+            width, height = len(scan.collect_schema()), scan.select(pl.len()).collect().item()
         check_width(width, source)
         if not (width * height or piece):
             raise InputError(f"{source} has no rows of data.")
@@ -64,12 +68,32 @@ def parquet_tables(
         number, count = piece or (0, 1)
         start, end = height * number // count, height * (number + 1) // count
         for first in range(start, end, step):
-            frame = scan.slice(first, min(step, end - first)).collect()
+            with _hushed():
+                frame = scan.slice(first, min(step, end - first)).collect()
             names, columns = [name.strip() for name in frame.columns], list(map(_cells, frame))
             rows = range(first + 1, first + 1 + frame.height)
             yield Table(source, names, columns, rows, True, reading, settled=settled)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except pl.exceptions.PanicException as error:
+        raise InputError(f"{source} is a damaged Parquet file.") from error
+    except (pl.exceptions.PolarsError, OSError) as error:
         raise InputError(f"{source} is a damaged Parquet file ({quoted(error)}).") from error
+
+
+@contextmanager
+def _hushed() -> Iterator[None]:
+    """Rust prints a panic straight to standard error, before Polars raises it."""
+    # The descriptor belongs to the whole process, so a cluster's threads leave it alone.
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    kept = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
 
 
 def _series(cells: Any) -> pl.Series:

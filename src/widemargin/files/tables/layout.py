@@ -7,7 +7,7 @@ from itertools import chain, takewhile
 
 from widemargin.core.errors import InputError
 from widemargin.files.dates import is_date
-from widemargin.files.numerals import is_number
+from widemargin.files.numerals import CURRENCIES, is_number
 from widemargin.files.tables.cells import Cells, ListCells
 from widemargin.files.tables.table import MISSING_NUMBER, mostly_numbers
 
@@ -18,8 +18,8 @@ MAX_COLUMNS = 100_000
 
 # A number, a fraction or a date: something that seldom names a column.
 _FIGURES = re.compile(r"\W*+\d[\W\d]*+([eE][+-]?\d+)?")
-# What may stand under a name: a unit in brackets, or dashes.
-_UNIT_OR_RULE = re.compile(r"[-–—=]*|[(\[]\D*[)\]]")
+# What may stand under a name: a unit in brackets, a currency or per cent sign, or dashes.
+_UNIT_OR_RULE = re.compile(rf"[-–—=]*|[(\[]\D*[)\]]|[%{CURRENCIES}]")
 _TARGET_NAMES = frozenset({"class", "label", "target"})
 # Data frames number nameless columns from 0. With this many, that is no row of data.
 _NUMBERED_FROM = 4

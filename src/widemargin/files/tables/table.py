@@ -13,7 +13,9 @@ from widemargin.files.reading import AS_FOUND, DateOrder, DecimalMark, Reading
 from widemargin.files.tables.cells import Cells
 from widemargin.files.text import listed
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "?"})
+# A workbook's errors are gaps, so they are also once it is saved as text.
+_SHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+MISSING = frozenset({"", "na", "n/a", "<na>", "nan", "nat", "null", "?", *_SHEET_ERRORS})
 # Among words these may mean something, but not among numbers or dates.
 MISSING_NUMBER = MISSING | {"-", "--", "–", "—", ".", "none", "missing", "n.a."}
 
@@ -71,7 +73,9 @@ class Table:
             return found
         if re.fullmatch(r"[1-9][0-9]{0,8}", name) and int(name) <= len(self.names):
             return int(name) - 1
-        raise InputError(f"{self.source} has no column {quoted(name)}. {self.contents()}")
+        is_list = "," in name and all(self.find(part) is not None for part in name.split(","))
+        advice = "Give the option once for each column." if is_list else self.contents()
+        raise InputError(f"{self.source} has no column {quoted(name)}. {advice}")
 
     def contents(self) -> str:
         """What there is, for a message about what there is not."""
@@ -85,8 +89,8 @@ class Table:
 
     def gaps(self, among_numbers: bool) -> frozenset[str]:
         """The spellings of an empty cell, in lower case."""
-        own = {text.strip().casefold() for text in self.reading.missing}
-        return (MISSING_NUMBER if among_numbers else MISSING) | own
+        usual, own = MISSING_NUMBER if among_numbers else MISSING, self.reading.missing
+        return usual | {text.strip().casefold() for text in own} if own else usual
 
     def mark(self, column: int) -> DecimalMark:
         """The column's decimal mark, for `plain_decimal`. One that cannot be told is an error."""

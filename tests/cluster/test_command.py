@@ -61,8 +61,23 @@ def test_a_sample_has_the_rarest_class_and_category(fit, monkeypatch):
     assert "teal" in load("rows.wm")[0].preparation.columns.used[1].categories
 
 
+def test_held_out_rows_play_no_part_in_the_preparation_that_scores_them(fit, monkeypatch):
+    seen, follow = [], folder_fit.follow
+
+    def recorded(recipe, X, *rest):
+        seen.append(X.compute()[:, 0])
+        return follow(recipe, X, *rest)
+
+    monkeypatch.setattr(folder_fit, "follow", recorded)
+    TABLE.assign(height=X[:, 0]).to_parquet("whole.parquet")
+    assert fit("whole.parquet --ignore price --model linear-svc")["accuracy"] > 0.75
+    assert len(seen[0]) == 600 > 550 > len(seen[1])
+    for column in seen:
+        assert (column.mean(), column.std()) == pytest.approx((0, 1))
+
+
 def test_a_search(fit):
-    found = fit("rows --ignore price --search --C 1 --no-score")
+    found = fit("rows --target price --ignore kind --search --C 1 --no-score")
     assert found["search"]["settings"] > 2
     assert found["certificate"]["converged"]
 

@@ -4,6 +4,7 @@ The preparation is learnt on the driver, from a sample that has every class and 
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import dask
@@ -15,8 +16,8 @@ from widemargin.compute.cluster.crew import Crew
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError, quoted
 from widemargin.estimators.held_out import FOLDS
-from widemargin.estimators.preparing import learn_preparation
-from widemargin.estimators.recipe import Recipe, follow
+from widemargin.estimators.preparing import Prepared, learn_preparation
+from widemargin.estimators.recipe import Fitted, Recipe, follow
 from widemargin.estimators.storage import to_saved
 from widemargin.files.examples.new_rows import RowReader
 from widemargin.files.examples.training import Choices, TrainingSet, training_set
@@ -65,13 +66,22 @@ class _Rows(NamedTuple):
     X: Matrix
     y: Array
 
-    def part(self, share: float, held_out: bool) -> "_Rows":
-        """Identical rows are held out together."""
-        kept = (row_hashes(self.X, 0) < share * 2**64) == held_out if len(self.y) else slice(0)
-        return _Rows(self.X[kept], self.y[kept])
+
+class _Side(NamedTuple):
+    """The held-out rows, or else the rest. Identical rows are on the same side."""
+
+    # The final model's. It serves only to give each row a hash.
+    preparation: Preparation
+    held_share: float
+    held_out: bool
+
+    def has(self, prepared: Matrix) -> Array:
+        return (row_hashes(prepared, 0) < self.held_share * 2**64) == self.held_out
 
 
-def _read(piece: Piece, reading: Reading, preparation: Preparation, target: str | None) -> _Rows:
+def _read(
+    piece: Piece, reading: Reading, preparation: Preparation, target: str | None, side: _Side | None
+) -> _Rows:
     reader, truth = RowReader(preparation), TruthReader(preparation.labels)
     parts = [(np.empty((0, len(preparation.scaling.factor))), np.empty(0))]
     for number, table in enumerate(piece.tables(reading)):
@@ -81,42 +91,60 @@ def _read(piece: Piece, reading: Reading, preparation: Preparation, target: str 
             raise InputError(
                 f"{piece.name} has the label {quoted(truth.unknown[0])}, which is one of too many."
             )
-        parts[number:] = [(rows.X[~np.isnan(y)], y[~np.isnan(y)])]
+        kept = ~np.isnan(y)
+        if side:
+            kept &= side.has(RowReader(side.preparation).read(table, target).X)
+        parts[number:] = [(rows.X[kept], y[kept])]
     X, y = map(stacked, zip(*parts, strict=True))
     return _Rows(X, y if preparation.labels is None else y.astype(np.intp))
+
+
+def _lazy_rows(folder: Folder, preparation: Preparation, side: _Side | None = None) -> list[Any]:
+    """The `_Rows` of each piece."""
+    whole = partial(dask.delayed, traverse=False)
+    shared = [*map(whole, (folder.reading, preparation, folder.sample.target_name, side))]
+    return [dask.delayed(_read)(whole(piece), *shared) for piece in folder.pieces]
+
+
+def _train(
+    folder: Folder, recipe: Recipe, title: str, preparation: Preparation, side: _Side | None = None
+) -> tuple[Fitted, Any]:
+    """The fit, and the targets that it learnt from."""
+    rows, target = _lazy_rows(folder, preparation, side), folder.sample.target
+    width, kind = len(preparation.scaling.factor), float if target.classes is None else np.intp
+    X = da.concatenate([da.from_delayed(r[0], (np.nan, width), float) for r in rows])
+    blocks = [da.from_delayed(r[1], (np.nan,), kind) for r in rows]
+    y = None if target.y is None else da.concatenate(blocks, allow_unknown_chunksizes=True)
+    y = y if y is None else y.persist()
+    return follow(recipe, X, y, title, target.labels), y
+
+
+def _score(folder: Folder, recipe: Recipe, prepared: Prepared) -> tuple[HeldOut | None, list[str]]:
+    """A second fit's score and warnings. Its preparation never sees the held-out rows either."""
+    rest = _Side(prepared.preparation, min(1 / FOLDS, _MOST_HELD_OUT / folder.n_rows), False)
+    if not (learnt_from := rest.has(prepared.X)).any():
+        raise InputError("There are too few distinct rows.")
+    own = learn_preparation(folder.sample, learnt_from, recipe.scale).preparation
+    fold, seen = _train(folder, recipe, "Scoring", own, rest)
+    held = _lazy_rows(folder, own, rest._replace(held_out=True))
+    n_classes = len(folder.sample.target.labels or "01")
+    return _scored(fold.estimator.model_, held, seen, n_classes), fold.warnings
 
 
 def fit_folder(folder: Folder, recipe: Recipe, score: bool = True) -> FitRecord:
     sample, target = folder.sample, folder.sample.target
     prepared = learn_preparation(sample, scale=recipe.scale)
-    shared = [
-        dask.delayed(value, traverse=False) for value in (folder.reading, prepared.preparation)
-    ]
-    pieces = (dask.delayed(piece, traverse=False) for piece in folder.pieces)
-    parts = [dask.delayed(_read)(piece, *shared, sample.target_name) for piece in pieces]
-    width, kind = prepared.X.shape[1], float if target.classes is None else np.intp
-
-    def train(rows: list[Any], title: str) -> tuple[Any, Any]:
-        X = da.concatenate([da.from_delayed(r[0], (np.nan, width), float) for r in rows])
-        blocks = [da.from_delayed(r[1], (np.nan,), kind) for r in rows]
-        y = None if target.y is None else da.concatenate(blocks, allow_unknown_chunksizes=True)
-        y = y if y is None else y.persist()
-        return follow(recipe, X, y, title, target.labels), y
-
-    fitted, y = train(parts, "Searching" if recipe.search else "Fitting")
+    title = "Searching" if recipe.search else "Fitting"
+    fitted, y = _train(folder, recipe, title, prepared.preparation)
     estimator, notes = fitted.estimator, [f"Warning: {warning}" for warning in fitted.warnings]
     estimator.model_ = replace(estimator.model_, classes=target.classes)
     if absent := folder.n_rows - estimator.shape_fit_[0]:
         notes.insert(0, f"Left out {counted(absent, 'row')} with no target.")
-    held_out, share = None, min(1 / FOLDS, _MOST_HELD_OUT / folder.n_rows)
+    held_out = None
     try:
         if score:
-            fold, seen = train(
-                [dask.delayed(_Rows.part)(p, share, False) for p in parts], "Scoring"
-            )
-            notes += [f"Warning, while scoring: {warning}" for warning in fold.warnings[:1]]
-            held = [dask.delayed(_Rows.part)(part, share, True) for part in parts]
-            held_out = _scored(fold.estimator.model_, held, seen, len(target.labels or "01"))
+            held_out, warnings = _score(folder, recipe, prepared)
+            notes += [f"Warning, while scoring: {warning}" for warning in warnings[:1]]
     except InputError as error:
         notes.append(f"Nothing was scored, because a fold could not be fitted: {error}")
     return FitRecord(

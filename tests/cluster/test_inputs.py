@@ -12,8 +12,11 @@ import pytest
 from chunked import chunked, sorted_problem
 from scipy import sparse
 
-from widemargin import SVC, SVCCV, SVR, LinearSVC, LinearSVCCV, OneClassSVM, verify
+from widemargin import SVC, SVCCV, SVR, SVRCV, LinearSVC, LinearSVCCV, OneClassSVM, verify
+from widemargin.compute.cluster.crew import Worker
 from widemargin.core.errors import InputError
+from widemargin.training.cluster import search as cluster_search
+from widemargin.training.search import kernel_cells, walks
 
 pytestmark = pytest.mark.usefixtures("client")
 X, y = sorted_problem(SVC(), 200, classes=3)
@@ -91,6 +94,24 @@ def test_a_search_spreads_its_gammas_over_the_workers():
     np.testing.assert_allclose(ours["mean_test_accuracy"], local["mean_test_accuracy"], atol=0.011)
 
 
+def test_a_regression_search_with_weights_chooses_the_local_grid():
+    target, weight = X[:, 0] + np.sin(2 * X[:, 1]), 1 + np.arange(len(X)) % 3
+    ours = SVRCV(cv=3).fit(chunked(X), chunked(target), chunked(weight))
+    local = SVRCV(cv=3).fit(X, target, weight)
+    assert ours.cv_results_["params"] == local.cv_results_["params"]
+    assert ours.best_score_ == pytest.approx(local.best_score_, abs=1e-3)
+    assert verify(ours, X, target, weight).converged
+
+
+def test_a_search_keeps_within_its_workers_threads_and_memory(monkeypatch):
+    jobs, used, setup = [], [], kernel_cells.kernel_setup
+    monkeypatch.setattr(walks.Scoreboard, "_tell", lambda board, _: jobs.append(board.job))
+    SVCCV(Cs=[1], gammas=[1], refit=False).fit(X, y)
+    monkeypatch.setattr(kernel_cells, "kernel_setup", lambda *a: used.append(a[2]) or setup(*a))
+    cluster_search._walk(jobs[0], walks.Walk(1.0, [1.0]), Worker(6, 400 * 2**20), 2, np.inf)
+    assert (used[0].n_jobs, used[0].cache_size) == (3, 100)
+
+
 def spoiled(values, row, value):
     values = values.astype(float)
     values[row] = value
@@ -121,6 +142,14 @@ def test_bad_input_is_refused_by_name(model, arguments, message):
     with pytest.raises(InputError, match=message):
         model.fit(*arguments)
     assert not hasattr(model, "n_features_in_")
+
+
+def test_a_bad_row_in_a_prediction_is_placed_in_its_chunk():
+    model, rows = SVR().fit(X, y), spoiled(X, 25, np.nan)
+    with pytest.raises(InputError, match="In chunk 4: Input X contains NaN at row 4,"):
+        model.predict(rows).compute()
+    with pytest.raises(InputError, match="In partition 1: Input X contains NaN at row 5,"):
+        model.score(dd.from_array(rows.compute()[:40], 20), y[:40])
 
 
 def test_dask_is_loaded_only_for_its_own_input_and_needs_a_client():

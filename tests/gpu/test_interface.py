@@ -117,7 +117,7 @@ def test_a_model_works_where_there_is_no_gpu(gpu, monkeypatch, tmp_path, kind):
 @pytest.mark.parametrize("kind", [SVC, SVR, LinearSVC, LinearSVR])
 def test_no_extra(monkeypatch, kind):
     without_the_extra(monkeypatch)
-    with pytest.raises(DeviceError, match=r"pip install 'widemargin\[gpu\]'"):
+    with pytest.raises(DeviceError, match=r'pip install "\.\[gpu\]"'):
         kind(device="cuda").fit(X, Y)
 
 

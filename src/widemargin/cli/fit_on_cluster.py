@@ -47,7 +47,10 @@ def _connected(scheduler: str, jobs: int | None) -> Iterator[None]:
 
         from widemargin.compute.cluster.loopback import loopback_client
     except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'widemargin[dask]'.") from None
+        raise InputError(
+            "--scheduler needs the dask extra. In your clone of widemargin, run "
+            '`pip install ".[dask]"`.'
+        ) from None
     from widemargin.compute.budgets import thread_count
 
     with ExitStack() as stack:

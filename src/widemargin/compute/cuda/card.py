@@ -27,8 +27,8 @@ def open_card() -> "Card":
     """CuPy's current GPU, or an error that says why there is none."""
     if not (find_spec("cupy") and find_spec("numba_cuda")):
         raise DeviceError(
-            "device='cuda' needs the gpu extra. Install it with "
-            f"`pip install 'widemargin[gpu]'`, {_OTHERWISE}"
+            "device='cuda' needs the gpu extra. In your clone of widemargin, run "
+            f'`pip install ".[gpu]"`, {_OTHERWISE}'
         )
     try:
         import cupy

@@ -120,7 +120,7 @@ def _inspect(block: Any) -> _Facts:
 
 
 def _converted(block: Any, first: int, checker: Any, as_sparse: bool) -> Matrix:
-    with _placed(first):
+    with placed(first):
         block = _numbers(block) if hasattr(block, "to_numpy") else plain_block(block)
         X = checked_rows(copy.copy(checker), block, reset=True)
     if sparse.issparse(X):
@@ -150,7 +150,7 @@ def _slice_of(values: Any, span: slice) -> Array:
 
 def _labels(y: Any, weight: Any, first: int, end: int, checker: Any) -> Labels:
     y, weight = (np.concatenate(v) if isinstance(v, list) else v for v in (y, weight))
-    with _placed(first):
+    with placed(first):
         return Labels(checker._checked_y(y, end - first), check_weights(weight, end - first, True))
 
 
@@ -159,10 +159,11 @@ def _amounts(X: Matrix, labels: Labels) -> tuple[int, float]:
 
 
 @contextmanager
-def _placed(first: int) -> Iterator[None]:
+def placed(number: int, chunk: str = "the chunk that starts at row") -> Iterator[None]:
+    """An error counts rows from the start of its chunk, so it must say which that is."""
     try:
         yield
     except InputError as error:
-        if not first or " row " not in str(error):
+        if not number or " row " not in str(error):
             raise
-        raise InputError(f"In the chunk that starts at row {first}: {error}") from None
+        raise InputError(f"In {chunk} {number}: {error}") from None

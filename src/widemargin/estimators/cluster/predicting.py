@@ -8,7 +8,13 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.core.arrays import Array
-from widemargin.estimators.cluster.intake import as_array, check_columns, plain_block, unnamed
+from widemargin.estimators.cluster.intake import (
+    as_array,
+    check_columns,
+    placed,
+    plain_block,
+    unnamed,
+)
 from widemargin.estimators.lazy import is_framed
 
 
@@ -21,7 +27,10 @@ def lazily(estimator: Any, method: str, X: Any) -> da.Array:
     model = dask.delayed(estimator, traverse=False)
     index, width = "ik"[: empty.ndim], dict(zip("k", empty.shape[1:], strict=False))
     options = {"new_axes": width, "meta": empty, "name": f"{method}-{model.key}"}
-    return da.blockwise(_block, index, X, "ij", model, None, method, None, empty, None, **options)
+    numbers, shared = da.arange(X.numblocks[0], chunks=1), (model, None, method, None, empty, None)
+    return da.blockwise(
+        _block, index, X, "ij", numbers, "i", *shared, align_arrays=False, **options
+    )
 
 
 def like_its_rows(estimator: Any, X: Any) -> Any:
@@ -33,12 +42,14 @@ def like_its_rows(estimator: Any, X: Any) -> Any:
     return X.map_partitions(_series, model, predictions._meta, meta=(None, predictions.dtype))
 
 
-def _series(frame: Any, estimator: Any, empty: Array) -> Any:
+def _series(frame: Any, estimator: Any, empty: Array, partition_info: Any = None) -> Any:
     import pandas as pd
 
-    return pd.Series(estimator.predict(frame) if len(frame) else empty)
+    with placed(partition_info["number"], "partition"):
+        return pd.Series(estimator.predict(frame) if len(frame) else empty)
 
 
-def _block(blocks: list[Any], estimator: Any, method: str, empty: Array) -> Array:
+def _block(blocks: list[Any], number: Array, estimator: Any, method: str, empty: Array) -> Array:
     (block,) = blocks
-    return getattr(estimator, method)(plain_block(block)) if block.shape[0] else empty
+    with placed(number[0], "chunk"):
+        return getattr(estimator, method)(plain_block(block)) if block.shape[0] else empty

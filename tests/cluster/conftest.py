@@ -1,3 +1,4 @@
+import dask
 import pytest
 
 from widemargin.compute.cluster.loopback import loopback_client
@@ -8,7 +9,15 @@ from widemargin.training.cluster import linear
 
 @pytest.fixture(scope="package")
 def cluster():
-    with loopback_client(n_workers=2, threads_per_worker=1, silence_logs=100) as client:
+    with (
+        dask.config.set({"distributed.worker.profile.enabled": False}),
+        loopback_client(n_workers=2, threads_per_worker=1, silence_logs=100) as client,
+    ):
+        # Dask holds messages back to batch them, which is much of a tiny fit's time.
+        scheduler = client.cluster.scheduler
+        streams = *scheduler.client_comms.values(), *scheduler.stream_comms.values()
+        for stream in (client.scheduler_comm, *streams):
+            stream.interval = 0
         yield client
 
 

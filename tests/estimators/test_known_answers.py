@@ -204,3 +204,14 @@ def test_a_million_sparse_columns():
 def test_a_kernel_function_has_support_vectors():
     model = SVC(kernel=lambda a, b: a @ b.T).fit(column(-4, -1, 1, 4), [0, 0, 1, 1])
     assert model.support_vectors_.tolist() == [[-1], [1]]
+
+
+@pytest.mark.parametrize("n_rows", [50, 3001])
+@pytest.mark.parametrize("seed", range(4))
+def test_balanced_weights_leave_the_intercept_in_the_middle_of_its_interval(n_rows, seed):
+    """Every coefficient is on its bound, although the classes' rounded weights do not cancel."""
+    random = np.random.default_rng(seed)
+    X, y = random.normal(size=(n_rows, 3)), random.random(n_rows) < 0.3
+    model = SVC(C=1e-5, class_weight="balanced").fit(X, y, random.integers(1, 4, n_rows))
+    f = model.decision_function(X)
+    assert f[y].max() == pytest.approx(-f[~y].min(), abs=1e-6)

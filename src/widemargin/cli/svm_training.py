@@ -180,7 +180,8 @@ def _account(model: KernelModel, y: Array) -> Iterator[str]:
         yield f"obj = {objective[p]:f}, rho = {rho + 0.0:f}"
         yield f"nSV = {vectors[p]:.0f}, nBSV = {bounded[p]:.0f}"
     proof = model.certificate
+    gap = "" if np.isnan(proof.duality_gap) else f", duality gap {proof.duality_gap:.2g}"
     yield (
         f"certificate: {'converged' if proof.converged else 'NOT converged'}, "
-        f"KKT violation {proof.kkt_violation:.3g}, duality gap {proof.duality_gap:.2g}"
+        f"KKT violation {proof.kkt_violation:.3g}{gap}"
     )

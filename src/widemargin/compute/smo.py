@@ -24,6 +24,9 @@ _TAG = (1 << TAG_BITS) - 1
 SCRATCH_LINES = 7
 # A variable this close to a bound, relative to the step, is put on it: the rest is rounding.
 SNAP = 1 - 1e-14
+# So is one this close, relative to the bound. Weights that should balance leave such a residue,
+# and a variable that is free only by that would put the intercept at an end of its interval.
+RESIDUE = 1e-11
 # A step too small to change β would be tried again in every round, so it counts as this many.
 LOST_STEP = 300
 
@@ -127,8 +130,10 @@ def solve_blocks(
                 step = room_up if room_up < step else step
                 step = room_down if room_down < step else step
                 was_up, was_down = beta[u], beta[v]
-                beta[u] = upper[u] if step >= room_up * SNAP else beta[u] + step
-                beta[v] = lower[v] if step >= room_down * SNAP else beta[v] - step
+                meets_upper = step >= room_up * SNAP - RESIDUE * abs(upper[u])
+                meets_lower = step >= room_down * SNAP - RESIDUE * abs(lower[v])
+                beta[u] = upper[u] if meets_upper else beta[u] + step
+                beta[v] = lower[v] if meets_lower else beta[v] - step
                 _set_masks(local, i, group, beta[u], lower[u], upper[u])
                 _set_masks(local, j, group, beta[v], lower[v], upper[v])
                 unclipped = step < room_up and step < room_down

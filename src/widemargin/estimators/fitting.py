@@ -23,6 +23,9 @@ class Estimator(BaseEstimator):
     def _store(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
+    def _check_parameters(self) -> None:
+        check_parameters(vars(self))
+
     def _training_rows(self, X: Any) -> Matrix:
         raise NotImplementedError
 
@@ -64,7 +67,7 @@ class Estimator(BaseEstimator):
         sample_weight : array of shape (n_rows,), optional
             A weight of k counts as k copies of the row.
         """
-        check_parameters(vars(self))
+        self._check_parameters()
         fitted = object.__new__(type(self))
         fitted.__dict__.update(vars(self))
         if is_lazy(X):

@@ -15,7 +15,6 @@ from widemargin.estimators.conversion import from_sklearn, sklearn_name
 from widemargin.estimators.pipeline import Prepare, joined_steps
 from widemargin.files.model_file import SavedModel, SavedSearch, read_model, write_model
 from widemargin.model.preparation import Preparation
-from widemargin.training.settings import check_parameters
 
 ESTIMATORS = {
     "SVC": "c_svc",
@@ -142,8 +141,9 @@ def load(path: str | Path) -> Any:
 
 def _built(saved: SavedModel | SavedSearch, path: str | Path) -> Any:
     try:
-        check_parameters(saved.parameters)
-        return getattr(widemargin, saved.estimator)(**saved.parameters)
+        estimator = getattr(widemargin, saved.estimator)(**saved.parameters)
+        estimator._check_parameters()
+        return estimator
     except TypeError as error:
         raise InputError(f"{path} needs a newer widemargin: {error}.") from error
     except (InputError, OverflowError) as error:

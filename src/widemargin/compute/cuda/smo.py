@@ -12,7 +12,7 @@ from numba import cuda
 
 from widemargin.compute.cuda.block import MOST_THREADS, NONE, SCRATCH, TAG, place, tagged
 from widemargin.compute.cuda.jit import Bytes, Doubles, Longs, Reals, kernel
-from widemargin.compute.smo import LOST_STEP, SNAP
+from widemargin.compute.smo import LOST_STEP, RESIDUE, SNAP
 
 # Steps take turns with two sets of three cells, so that one is cleared while the other is used.
 _RISER, _PARTNER, _WORST, _SET, _LOST = 0, 1, 2, 3, 6
@@ -110,9 +110,9 @@ def solve_sets(
                 centre = top - 0.5 * violation
             was = value
             if k == i:
-                value = high if step >= room_up * SNAP else value + step
+                value = high if step >= room_up * SNAP - RESIDUE * abs(high) else value + step
             if k == j:
-                value = low if step >= room_down * SNAP else value - step
+                value = low if step >= room_down * SNAP - RESIDUE * abs(low) else value - step
             if (k == i) | (k == j) and value == was and step < room_up and step < room_down:
                 cuda.atomic.add(cells, _LOST, 1)
             taken, settled = taken + 1, 0

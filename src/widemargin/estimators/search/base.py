@@ -59,6 +59,9 @@ class Search(BaseEstimator):
         names = set(self._get_param_names()) - _OWN_PARAMETERS
         return self._estimator(**{name: getattr(self, name) for name in names})
 
+    def _check_parameters(self) -> None:
+        check_parameters(vars(self._template()) | {"refit": self.refit})
+
     def __sklearn_tags__(self) -> Any:
         return get_tags(self._template())
 
@@ -90,7 +93,7 @@ class Search(BaseEstimator):
         from widemargin.training.search.grids import explore
         from widemargin.training.search.walks import Job, Scoreboard
 
-        check_parameters(vars(self._template()) | {"refit": self.refit})
+        self._check_parameters()
         Cs, template = positive_numbers("Cs", self.Cs), self._template().set_params(verbose=0)
         checker, arguments, elsewhere = clone(template), (X, y, sample_weight), self._elsewhere(X)
         X, y, sample_weight, groups = computed(X, y, sample_weight, groups)

@@ -110,7 +110,6 @@ def test_leaves_one_out_in_several_groups(monkeypatch):
         {"kernel": "precomputed", "gammas": None, "scoring": "f1_macro"},
         {"class_weight": {0: 3.0}},
     ],
-    ids=str,
 )
 def test_other_models(options):
     X, y = classes(3, 75)

@@ -171,9 +171,9 @@ def test_pivoted_cholesky_finds_a_low_rank_or_says_that_there_is_none():
     assert pivoted_cholesky(Kernel("rbf", 50.0), X, chosen, 100, Run(1, None)) is None
 
 
-@pytest.mark.parametrize("estimator", [SVR(C=300, gamma=6), NuSVR(C=300, gamma=6)], ids=str)
+@pytest.mark.parametrize("estimator", [SVR(C=100, gamma=2), NuSVR(C=100, gamma=2)], ids=str)
 def test_neighbourhoods_solve_a_slow_problem_in_few_columns(estimator, monkeypatch):
-    X, sizes, surround = rows(1500, 3), [], State.surround
+    X, sizes, surround = rows(2500, 4), [], State.surround
 
     def counted(state, live, size):
         inner = surround(state, live, size)

@@ -29,6 +29,8 @@ _BLOCK_ENTRIES = 2**22
 _CACHE_BELOW_SLOTS = 6000
 # A cache with lines for one row in this many holds most of the rows that keep moving.
 _CACHE_HOLDS_SHARE = 8
+# In more columns than this, a row's nearest neighbours are hardly nearer than the rest.
+_NEIGHBOURS_COLUMNS = 30
 
 
 def holds_enough(room: float, line_length: int, variables: int) -> bool:
@@ -79,7 +81,8 @@ class CpuState(State):
         self._store = work.store if len(directory.rows) else None
         # Whether a row that moves again is likely to find its line in the cache.
         self.cached = holds_enough(room, len(batch.segment_rows), largest)
-        self.has_neighbourhoods = work.frame.kernel.name == "rbf" and not work.dear
+        few = work.frame.n_columns <= _NEIGHBOURS_COLUMNS
+        self.has_neighbourhoods = work.frame.kernel.name == "rbf" and few
         self.shrink_below = shrink_threshold(work.dear and self.cached)
 
     def candidates(self, live: Array) -> Extremes:

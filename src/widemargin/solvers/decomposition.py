@@ -33,7 +33,8 @@ _BLOCK_STEPS, _WHOLE_STEPS = 10, 30
 _SHORTLIST_SHARE, _SHORTLIST_ROWS = 0.25, 4096
 _SHORTLIST_GOAL = 0.2
 # After this many steps for each row that can still violate, every other round is a neighbourhood.
-_SLOW_STEPS = 4
+# With fewer such rows than the second number, a working set already holds a good share of them.
+_SLOW_STEPS, _LEAST_ACTIVE = 16, 1600
 # Its rows, the share of its own violation that it aims for, and its limit of steps for each row.
 _NEAR_ROWS, _NEAR_SHARE, _NEAR_STEPS = 640, 0.03, 20
 # An inner problem aims a little lower, or the outer one would often just miss its goal.
@@ -74,7 +75,7 @@ def decompose(
         if turn % 2 and state.has_neighbourhoods:
             active = state.active_counts
             slow = wide & may_surround & (steps - entered > _SLOW_STEPS * active)
-            if (slow := slow & (active > 1.25 * _NEAR_ROWS)).any():
+            if (slow := slow & (active > _LEAST_ACTIVE)).any():
                 inner = state.surround(slow, _NEAR_ROWS)
                 near_goals = _fixed(_NEAR_SHARE * inner.candidates(slow).violation())
                 near_limits = np.minimum(limits, steps + _NEAR_STEPS * _NEAR_ROWS)

@@ -9,7 +9,7 @@ from widemargin.estimators.storage import to_saved
 from widemargin.model.pairs import pairs_of_class, sides_of_class
 from widemargin.model.preparation import Column, IndexedColumns, Preparation, Scaling, TableColumns
 from widemargin.model.scores import classification_scores, regression_scores
-from widemargin.present.fit_record import FitRecord, HeldOut, Treatment
+from widemargin.present.fits.record import FitRecord, HeldOut, Treatment
 
 
 def table_of(cells):

@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import load_digits
 
 from widemargin import SVC
-from widemargin.present import progress
+from widemargin.present.fits import progress
 from widemargin.solvers.progress import Report
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from widemargin.present import progress
+from widemargin.present.fits import progress
 
 RANDOM = np.random.default_rng(0)
 SIZE = RANDOM.uniform(1, 9, 120).round(3)

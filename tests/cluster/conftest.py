@@ -2,8 +2,8 @@ import dask
 import pytest
 
 from widemargin.compute.cluster.loopback import loopback_client
-from widemargin.solvers import decomposition
 from widemargin.solvers.cluster import core, kernel_solver, state
+from widemargin.solvers.kernel import decomposition
 from widemargin.training.cluster import linear
 
 

@@ -14,7 +14,7 @@ from widemargin import SVC, SVR, NotSeparableError, NuSVR, load, save, verify
 from widemargin.solvers.cluster import kernel_solver
 from widemargin.solvers.cluster.state import ClusterState
 from widemargin.solvers.progress import watching
-from widemargin.training import fit
+from widemargin.training.kernel import fit
 
 pytestmark = pytest.mark.usefixtures("client")
 

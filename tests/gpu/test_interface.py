@@ -34,7 +34,7 @@ def test_arrays_on_the_card_give_the_same_model(gpu, dtype):
 
 
 def test_arrays_on_the_card_are_not_copied_to_the_host(simulated, monkeypatch):
-    from widemargin.solvers import setup
+    from widemargin.solvers.kernel import setup
 
     monkeypatch.setattr(setup, "SAMPLE_ROWS", 4)
     far = np.repeat([[-9.0], [9.0]], 33, axis=0) + rows(66, 1) / 10

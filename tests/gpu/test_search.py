@@ -6,7 +6,7 @@ from problems import rows, targets
 from sklearn.base import clone
 
 from widemargin import SVCCV, SVRCV, LinearSVCCV
-from widemargin.solvers import descent
+from widemargin.solvers.kernel import descent
 
 X = rows(8, 2)
 SQUARES = "neg_mean_squared_error"

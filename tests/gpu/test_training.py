@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, SVR, NotSeparableError, verify
-from widemargin.solvers import decomposition, free_newton, setup
+from widemargin.solvers.kernel import decomposition, free_newton, setup
 from widemargin.solvers.progress import watching
 
 

@@ -149,7 +149,7 @@ def test_a_mistake_is_named_and_changes_no_file(line, data, message):
 @pytest.mark.parametrize("block", [8, 1000])
 def test_scaling_counts_absent_zeros_drops_constants_and_clips_nothing(block, monkeypatch):
     monkeypatch.setattr("widemargin.files.text.BLOCK_BYTES", block)
-    monkeypatch.setattr(sys.modules["widemargin.cli.svm_scale"], "_HELD_BLOCKS", 1)
+    monkeypatch.setattr(sys.modules["widemargin.cli.libsvm.scale"], "_HELD_BLOCKS", 1)
     data = "+1 1:10 2:3 3:4\n-1 1:20 2:3\n3 1:15 2:3 3:1\n"
     assert run("svm-scale -s range data", data=data) == "1 1:-1 3:1 \n-1 1:1 3:-1 \n3 3:-0.5 \n"
     assert Path("range").read_text() == "x\n-1 1\n1 10 20\n3 0 4\n"

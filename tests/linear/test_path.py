@@ -8,9 +8,9 @@ from scipy import sparse
 
 from widemargin import verify
 from widemargin.model.verify_linear import verify_linear
-from widemargin.training.linear import fit_linear_path
-from widemargin.training.linear_data import LinearData
-from widemargin.training.linear_settings import LinearSettings
+from widemargin.training.linear.data import LinearData
+from widemargin.training.linear.fit import fit_linear_path
+from widemargin.training.linear.settings import LinearSettings
 
 CS = 2.0 ** np.arange(-5, 16, 2)
 

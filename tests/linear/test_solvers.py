@@ -17,8 +17,8 @@ from widemargin.solvers.linear.design import Design, compressed
 from widemargin.solvers.linear.line_search import best_length
 from widemargin.solvers.linear.problem import Problem, Terms
 from widemargin.solvers.progress import Run
-from widemargin.training import fit
-from widemargin.training.offsets import without_offsets
+from widemargin.training.kernel import fit
+from widemargin.training.linear.offsets import without_offsets
 
 L2_KINDS = ["squared", "hinge", "absolute", "least-squares"]
 INTERCEPTS = [{}, {"intercept_scaling": 2}, {"fit_intercept": False}]

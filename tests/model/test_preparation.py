@@ -4,7 +4,7 @@ from scipy import sparse
 from sklearn.datasets import load_digits, load_wine
 from sklearn.preprocessing import scale
 
-from widemargin.estimators.scaling import learn_scaling
+from widemargin.estimators.tables.scaling import learn_scaling
 from widemargin.model.preparation import IndexedColumns
 
 

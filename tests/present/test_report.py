@@ -15,7 +15,7 @@ from scipy.stats import binomtest
 
 from widemargin import SVC, SVR, LinearSVC, LinearSVR, NuSVR, OneClassSVM
 from widemargin.core.certificate import Certificate
-from widemargin.present.fit_record import Search, Treatment
+from widemargin.present.fits.record import Search, Treatment
 from widemargin.present.report import influence, report_page, verdict, wording
 from widemargin.present.report.influence import influences
 from widemargin.present.report.probe import Probe

@@ -11,8 +11,8 @@ from sklearn.preprocessing import scale
 from widemargin import SVC, SVR, NuSVC, NuSVR, verify
 from widemargin.compute.state import State
 from widemargin.core.kernel import Kernel
-from widemargin.solvers.factors import explicit_features, pivoted_cholesky
-from widemargin.solvers.free_newton import newton_step
+from widemargin.solvers.kernel.factors import explicit_features, pivoted_cholesky
+from widemargin.solvers.kernel.free_newton import newton_step
 from widemargin.solvers.progress import Run, watching
 
 

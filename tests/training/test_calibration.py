@@ -7,8 +7,8 @@ from sklearn.metrics import recall_score
 
 from widemargin import SVC, NuSVC
 from widemargin.core.dual import Batch
-from widemargin.training.calibration import row_hashes
-from widemargin.training.sigmoids import fit_sigmoids
+from widemargin.training.kernel.calibration import row_hashes
+from widemargin.training.kernel.sigmoids import fit_sigmoids
 
 
 @pytest.mark.parametrize("form", FORMS)

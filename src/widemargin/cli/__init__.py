@@ -15,10 +15,10 @@ from widemargin.cli.evaluate import evaluate
 from widemargin.cli.explain import explain
 from widemargin.cli.export import export
 from widemargin.cli.fit import fit
+from widemargin.cli.libsvm.predict import svm_predict
+from widemargin.cli.libsvm.scale import svm_scale
+from widemargin.cli.libsvm.train import svm_train
 from widemargin.cli.predict import predict
-from widemargin.cli.svm_predict import svm_predict
-from widemargin.cli.svm_scale import svm_scale
-from widemargin.cli.svm_train import svm_train
 from widemargin.core.errors import InputError
 
 app = App(

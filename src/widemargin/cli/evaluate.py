@@ -36,8 +36,8 @@ def evaluate(
         The column of true values. By default, the one that the model was fitted to.
     """
     from widemargin.files.predictions import Predictor, model_for
-    from widemargin.present.evaluation import evaluate_rows
-    from widemargin.present.fit_summary import aligned, json_text
+    from widemargin.present.fits.evaluation import evaluate_rows
+    from widemargin.present.fits.summary import aligned, json_text
 
     predictor = Predictor(model_for(model, data), jobs)
     found = evaluate_rows(predictor, predictor.rows(data, reading, target))

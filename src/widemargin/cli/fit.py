@@ -24,7 +24,7 @@ from widemargin.files.reading import AS_FOUND
 if TYPE_CHECKING:
     from widemargin.files.data import Data
     from widemargin.files.examples.training import Choices, TrainingSet
-    from widemargin.present.fit_record import FitRecord
+    from widemargin.present.fits.record import FitRecord
 
 Names = Annotated[tuple[str, ...], option(COLUMNS, json_list=False)]
 
@@ -112,7 +112,7 @@ def fit(
     tell(examples.notes)
 
     # scikit-learn is slow to import, so it waits until the file is known to be good.
-    from widemargin.estimators.file_fit import fit_examples
+    from widemargin.estimators.tables.file_fit import fit_examples
 
     record = fit_examples(examples, model.recipe(examples.target.task, not no_scale), not no_score)
     tell(record.notes[len(examples.notes) :])
@@ -156,8 +156,8 @@ def _usual_output(data: Path) -> Path:
 def deliver(record: "FitRecord", output: Path, report: Path | None, json: bool) -> None:
     """Save the model, print the summary, and write the page."""
     from widemargin.files.model_file import write_model
-    from widemargin.present import fit_summary
-    from widemargin.present.document import printable
+    from widemargin.present.fits import summary as fit_summary
+    from widemargin.present.formats.document import printable
 
     write_model(output, record.saved)
     if report:

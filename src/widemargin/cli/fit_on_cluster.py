@@ -15,7 +15,7 @@ from widemargin.files.reading import Reading
 from widemargin.files.tables.folder import pieces_of
 
 if TYPE_CHECKING:
-    from widemargin.present.fit_record import FitRecord
+    from widemargin.present.fits.record import FitRecord
 
 
 def fit_on_cluster(

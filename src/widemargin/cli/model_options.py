@@ -11,7 +11,7 @@ from widemargin.cli.options import MODEL, RUNNING, Jobs, option
 from widemargin.core.errors import InputError
 
 if TYPE_CHECKING:
-    from widemargin.estimators.recipe import Recipe
+    from widemargin.estimators.tables.recipe import Recipe
     from widemargin.files.examples.targets import Task
 
 ModelName = Literal["svc", "nu-svc", "linear-svc", "svr", "nu-svr", "linear-svr", "one-class"]
@@ -110,7 +110,7 @@ class ModelOptions:
         return own
 
     def recipe(self, task: "Task", scale: bool) -> "Recipe":
-        from widemargin.estimators.recipe import Recipe
+        from widemargin.estimators.tables.recipe import Recipe
 
         name = self.model or self._usual_model(task)
         if self.search and name not in SEARCHABLE:

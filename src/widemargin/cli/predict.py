@@ -52,7 +52,7 @@ def predict(
         writing_whole,
     )
     from widemargin.files.predictions import PredictionCsv, Predictor, model_for
-    from widemargin.present.tally import Tally
+    from widemargin.present.fits.tally import Tally
 
     output = None if str(output) == "-" else output
     check_standard_output(model, data)
@@ -73,6 +73,6 @@ def predict(
 
 
 def _for_terminal(text: str) -> str:
-    from widemargin.present.document import printable
+    from widemargin.present.formats.document import printable
 
     return printable(text)

@@ -22,7 +22,7 @@ from widemargin.model.plain import dense
 from widemargin.model.predict import decision_values, predict
 from widemargin.model.verify import verify_model
 from widemargin.training.data import check_finite, without_dropped_classes
-from widemargin.training.settings import Settings
+from widemargin.training.kernel.settings import Settings
 
 _SETTINGS = {field.name for field in fields(Settings)}
 
@@ -41,7 +41,7 @@ class KernelEstimator(Estimator):
 
     def _train(self, X: Matrix, y: Any, weight: Array, previous: Any) -> tuple[Any, str | None]:
         # Prediction needs no solver, and so need not wait for Numba to load.
-        from widemargin.training.fit import fit_kernel_model
+        from widemargin.training.kernel.fit import fit_kernel_model
 
         return fit_kernel_model(X, y, weight, self._settings(), previous)
 

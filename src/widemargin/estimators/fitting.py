@@ -14,7 +14,7 @@ from widemargin.core.certificate import Certificate
 from widemargin.core.errors import DeviceError
 from widemargin.estimators.lazy import is_lazy
 from widemargin.training.data import check_weights
-from widemargin.training.settings import check_parameters
+from widemargin.training.kernel.settings import check_parameters
 
 
 class Estimator(BaseEstimator):
@@ -94,7 +94,7 @@ def progress_of(estimator: Any) -> Any:
     """A context that shows the progress of a verbose estimator."""
     if not estimator.verbose:
         return nullcontext()
-    from widemargin.present.progress import showing_progress
+    from widemargin.present.fits.progress import showing_progress
 
     return showing_progress(type(estimator).__name__, always=True)
 

@@ -17,12 +17,12 @@ from widemargin.estimators.lazy import by_block, computing
 from widemargin.model.linear_model import LinearModel, linear_predictions, linear_values
 from widemargin.model.plain import dense
 from widemargin.model.verify_linear import verify_linear
-from widemargin.training.linear_settings import (
+from widemargin.training.kernel.settings import check_parameters
+from widemargin.training.linear.settings import (
     LinearSettings,
     least_useful_cost,
     linear_form,
 )
-from widemargin.training.settings import check_parameters
 
 
 class LinearEstimator(Estimator):
@@ -48,7 +48,7 @@ class LinearEstimator(Estimator):
 
     def _train(self, X: Matrix, y: Any, weight: Array, previous: Any) -> tuple[Any, str | None]:
         # Prediction needs no solver, and so need not wait for Numba to load.
-        from widemargin.training.linear import fit_linear_model
+        from widemargin.training.linear.fit import fit_linear_model
 
         return fit_linear_model(X, y, weight, self._settings(), previous)
 

@@ -14,7 +14,7 @@ from widemargin.core.arrays import Array, Matrix
 from widemargin.core.dual import bounds_of
 from widemargin.core.errors import InputError
 from widemargin.core.kernel import Kernel
-from widemargin.training.settings import Settings
+from widemargin.training.kernel.settings import Settings
 
 # Entries taken at a time, so that temporary arrays stay in the processor's cache.
 _BLOCK_ENTRIES = 2**16

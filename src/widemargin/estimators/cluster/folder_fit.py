@@ -15,10 +15,10 @@ from widemargin.compute.cluster.chunks import stacked
 from widemargin.compute.cluster.crew import Crew
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError, quoted
-from widemargin.estimators.held_out import FOLDS
-from widemargin.estimators.preparing import Prepared, learn_preparation
-from widemargin.estimators.recipe import Fitted, Recipe, follow
 from widemargin.estimators.storage import to_saved
+from widemargin.estimators.tables.held_out import FOLDS
+from widemargin.estimators.tables.preparing import Prepared, learn_preparation
+from widemargin.estimators.tables.recipe import Fitted, Recipe, follow
 from widemargin.files.examples.new_rows import RowReader
 from widemargin.files.examples.training import Choices, TrainingSet, training_set
 from widemargin.files.examples.truth import TruthReader
@@ -28,8 +28,8 @@ from widemargin.files.text import counted
 from widemargin.model.outputs import Outputs
 from widemargin.model.preparation import Preparation
 from widemargin.model.scores import classification_scores, regression_scores
-from widemargin.present.fit_record import FitRecord, HeldOut
-from widemargin.training.calibration import row_hashes
+from widemargin.present.fits.record import FitRecord, HeldOut
+from widemargin.training.kernel.calibration import row_hashes
 
 # The driver learns the preparation from about this many cells.
 _SAMPLE_CELLS = 5_000_000

@@ -25,8 +25,8 @@ from widemargin.core.errors import InputError
 from widemargin.estimators.fitting import Estimator, progress_of
 from widemargin.estimators.lazy import computed, is_lazy
 from widemargin.training.data import check_weights
+from widemargin.training.kernel.settings import check_parameters
 from widemargin.training.search.folds import Fold, Folds
-from widemargin.training.settings import check_parameters
 
 if TYPE_CHECKING:
     from widemargin.training.search.start import Start

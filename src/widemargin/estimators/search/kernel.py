@@ -34,7 +34,7 @@ class KernelSearch(Search):
         return None if settings.kernel in ("linear", "precomputed") else gammas
 
     def _cells(self, template: Any, X: Matrix, folds: Folds) -> "tuple[Cells, Start]":
-        from widemargin.training.fit import solver_rows
+        from widemargin.training.kernel.fit import solver_rows
         from widemargin.training.search.kernel_cells import KernelCells
 
         settings, targets = template._settings(), None if folds.classifies else folds.y

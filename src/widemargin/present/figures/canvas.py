@@ -9,7 +9,7 @@ from matplotlib.transforms import offset_copy
 
 from widemargin.core.arrays import Array
 from widemargin.exact.notation import to_text
-from widemargin.present.document import printable
+from widemargin.present.formats.document import printable
 
 # Okabe and Ito's palette, which is distinct under the common kinds of colour blindness.
 COLOURS = ["#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555"]

@@ -14,7 +14,6 @@ from widemargin.core.errors import InputError
 from widemargin.exact.audit import Audit
 from widemargin.exact.solution import ExactSolution, Overlap
 from widemargin.files.output import write_whole
-from widemargin.present.document import Subject, View
 from widemargin.present.explanation import Explanation, explain
 from widemargin.present.figures.chart import chart_of
 from widemargin.present.figures.curved import draw_curved
@@ -23,6 +22,7 @@ from widemargin.present.figures.flat import draw_flat
 from widemargin.present.figures.heat_map import draw_search
 from widemargin.present.figures.hulls import draw_hulls
 from widemargin.present.figures.working import draw_working
+from widemargin.present.formats.document import Subject, View
 
 # With the metadata that each would otherwise stamp with the time.
 FORMATS: dict[str, dict[str, None]] = {

@@ -12,7 +12,7 @@ from widemargin.model.plain import dense
 from widemargin.model.predict import decision_values
 from widemargin.model.preparation import TableColumns
 from widemargin.model.probability import class_probabilities
-from widemargin.present.fit_record import FitRecord
+from widemargin.present.fits.record import FitRecord
 
 # The multiplications that one part of the page may spend: about a tenth of a second.
 _WORK = 1e9

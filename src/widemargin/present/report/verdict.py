@@ -9,7 +9,7 @@ import numpy as np
 from widemargin.core.arrays import Array
 from widemargin.files.text import counted
 from widemargin.model.scores import ClassScores, RegressionScores
-from widemargin.present.fit_record import FitRecord
+from widemargin.present.fits.record import FitRecord
 from widemargin.present.report.wording import amount, named, percent
 
 # A class that is found less often than this is named at the top of the page.

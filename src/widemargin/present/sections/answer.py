@@ -7,7 +7,7 @@ from widemargin.exact import notation
 from widemargin.exact.audit import Audit
 from widemargin.exact.numbers import Vector
 from widemargin.exact.solution import ExactSolution
-from widemargin.present.document import (
+from widemargin.present.formats.document import (
     Block,
     Facts,
     Figure,

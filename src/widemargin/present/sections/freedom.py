@@ -6,7 +6,16 @@ from widemargin.exact import notation
 from widemargin.exact.family import Family
 from widemargin.exact.removal import Removal, leave_one_out_error
 from widemargin.exact.solution import ExactSolution
-from widemargin.present.document import Block, Heading, Line, Table, display, line, math, say
+from widemargin.present.formats.document import (
+    Block,
+    Heading,
+    Line,
+    Table,
+    display,
+    line,
+    math,
+    say,
+)
 from widemargin.present.sections import wording
 
 

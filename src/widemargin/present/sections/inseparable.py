@@ -6,7 +6,16 @@ from fractions import Fraction
 from widemargin.exact import lifting, notation
 from widemargin.exact.numbers import Vector
 from widemargin.exact.solution import ExactSolution, Overlap
-from widemargin.present.document import Block, Figure, Formulas, Heading, Table, line, math, say
+from widemargin.present.formats.document import (
+    Block,
+    Figure,
+    Formulas,
+    Heading,
+    Table,
+    line,
+    math,
+    say,
+)
 from widemargin.present.sections import answer, wording
 
 

@@ -8,7 +8,7 @@ from widemargin.exact import notation
 from widemargin.exact.notation import combination, number, subscript
 from widemargin.exact.numbers import dot
 from widemargin.exact.solution import ExactSolution
-from widemargin.present.document import (
+from widemargin.present.formats.document import (
     Block,
     Figure,
     Formulas,

@@ -7,7 +7,7 @@ from widemargin.exact import notation
 from widemargin.exact.audit import Audit
 from widemargin.exact.numbers import dot
 from widemargin.exact.solution import ExactSolution
-from widemargin.present.document import Block, Heading, Table, line, math, say
+from widemargin.present.formats.document import Block, Heading, Table, line, math, say
 from widemargin.present.sections import wording
 
 

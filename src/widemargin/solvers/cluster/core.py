@@ -21,9 +21,9 @@ from widemargin.compute.workspace import Workspace
 from widemargin.core.arrays import Array
 from widemargin.core.dual import Batch, Dual, bounds_of
 from widemargin.core.formulation import Formulation
-from widemargin.solvers.certify import Tally, tally
 from widemargin.solvers.cluster.state import ClusterState, Gathered
-from widemargin.solvers.setup import Setup
+from widemargin.solvers.kernel.certify import Tally, tally
+from widemargin.solvers.kernel.setup import Setup
 
 # A sample of the rows outside the core has about this many of each class.
 _SAMPLE_ROWS = 4000

@@ -12,13 +12,13 @@ import numpy as np
 
 from widemargin.core.arrays import Array
 from widemargin.core.builders import decision, move_start
-from widemargin.solvers.certify import Tally, judge
 from widemargin.solvers.cluster.core import Core, Review, first_rows, gather_core, review, sizes_of
 from widemargin.solvers.cluster.state import ClusterState
-from widemargin.solvers.decomposition import decompose
-from widemargin.solvers.descent import FIRST_AIM, goal_of
-from widemargin.solvers.free_newton import NewtonSchedule
-from widemargin.solvers.kernel_solver import Solution, allowance_for, solve
+from widemargin.solvers.kernel.certify import Tally, judge
+from widemargin.solvers.kernel.decomposition import decompose
+from widemargin.solvers.kernel.descent import FIRST_AIM, goal_of
+from widemargin.solvers.kernel.free_newton import NewtonSchedule
+from widemargin.solvers.kernel.solve import Solution, allowance_for, solve
 
 # A row this many tolerances from doubt joins the core too, as the multipliers may still move.
 _DOUBT_WIDTH = 30

@@ -29,9 +29,9 @@ from widemargin.compute.state import State
 from widemargin.compute.workspace import Workspace
 from widemargin.core.arrays import Array
 from widemargin.core.dual import Batch, Dual, Extremes, Variables, bounds_of
-from widemargin.solvers.decomposition import decompose
-from widemargin.solvers.free_newton import NewtonSchedule
-from widemargin.solvers.setup import Setup
+from widemargin.solvers.kernel.decomposition import decompose
+from widemargin.solvers.kernel.free_newton import NewtonSchedule
+from widemargin.solvers.kernel.setup import Setup
 
 # A round's messages take about this long. A problem comes to the driver if the usual number of
 # moves, applied to all its rows, would take no longer.

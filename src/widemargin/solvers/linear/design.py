@@ -15,8 +15,8 @@ from widemargin.compute import pool
 from widemargin.compute.jit import compiled, inner, summing
 from widemargin.compute.pool import take, take_next
 from widemargin.compute.simd import prefetch
+from widemargin.compute.threads import each
 from widemargin.core.arrays import Array, Matrix
-from widemargin.solvers.linear.threads import each
 
 # Roughly what one stored entry costs in a pass, which decides whether threads are worth waking.
 _ENTRY_SECONDS = 0.7e-9

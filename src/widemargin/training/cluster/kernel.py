@@ -21,17 +21,24 @@ from widemargin.model.pairs import class_pairs
 from widemargin.solvers.cluster.core import CoreSetup
 from widemargin.solvers.cluster.kernel_solver import Answer, ClusterSolver
 from widemargin.solvers.cluster.state import Team
+from widemargin.solvers.kernel.setup import Setup
 from widemargin.solvers.progress import Run
-from widemargin.solvers.setup import Setup
-from widemargin.training.assembly import Part, assemble
-from widemargin.training.calibration import FOLDS, Calibrator
 from widemargin.training.cluster.start import start
 from widemargin.training.cluster.summary import class_numbers, class_summary, sample_rows, spread_of
 from widemargin.training.cluster.verify import kernel_sums
 from widemargin.training.data import Classes, resolve_gamma, single_group, tolerance
-from widemargin.training.fit import Fit, batch_spans, bounded, concluded, kernel_setup, tubeless
-from widemargin.training.outcome import check_nu, refuse_collapse
-from widemargin.training.settings import Settings
+from widemargin.training.kernel.assembly import Part, assemble
+from widemargin.training.kernel.calibration import FOLDS, Calibrator
+from widemargin.training.kernel.fit import (
+    Fit,
+    batch_spans,
+    bounded,
+    concluded,
+    kernel_setup,
+    tubeless,
+)
+from widemargin.training.kernel.outcome import check_nu, refuse_collapse
+from widemargin.training.kernel.settings import Settings
 
 # A sparse copy must be this much smaller to make up for being slower to index.
 _COMPRESS_BELOW = 0.5

@@ -19,7 +19,7 @@ from widemargin.solvers.progress import Run
 from widemargin.training.cluster.summary import class_numbers, class_summary
 from widemargin.training.cluster.verify import linear_certificate
 from widemargin.training.data import Classes
-from widemargin.training.linear import (
+from widemargin.training.linear.fit import (
     Function,
     aim_for,
     budget_for,
@@ -28,8 +28,8 @@ from widemargin.training.linear import (
     refuse_overflow,
     rounding_may_show,
 )
-from widemargin.training.linear_settings import LinearSettings
-from widemargin.training.offsets import column_ranges, far_columns, less, offsets_of
+from widemargin.training.linear.offsets import column_ranges, far_columns, less, offsets_of
+from widemargin.training.linear.settings import LinearSettings
 
 # The driver finds a start from a sample of this size, which saves most of the passes over X.
 _SAMPLE_BYTES = 2**24

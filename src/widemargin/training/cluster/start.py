@@ -10,7 +10,7 @@ from widemargin.core.builders import build, share_start
 from widemargin.core.dual import Batch, bounds_of
 from widemargin.core.formulation import Formulation
 from widemargin.solvers.cluster.state import ClusterState, Team
-from widemargin.training.fit import slot_targets
+from widemargin.training.kernel.fit import slot_targets
 
 
 def start(

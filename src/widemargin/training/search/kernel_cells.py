@@ -16,14 +16,14 @@ from widemargin.core.builders import decision
 from widemargin.core.dual import Batch, bounds_of
 from widemargin.model.pairs import class_pairs, class_scores, positive
 from widemargin.model.probability import class_probabilities
+from widemargin.solvers.kernel.setup import Setup
 from widemargin.solvers.progress import Run
-from widemargin.solvers.setup import Setup
-from widemargin.training.calibration import FOLDS, Calibrator
 from widemargin.training.data import Classes, tolerance
-from widemargin.training.fit import batch_spans, kernel_setup, slot_targets
+from widemargin.training.kernel.calibration import FOLDS, Calibrator
+from widemargin.training.kernel.fit import batch_spans, kernel_setup, slot_targets
+from widemargin.training.kernel.settings import Settings
 from widemargin.training.search.folds import Folds, HeldOut
 from widemargin.training.search.kernel_path import KernelPath, Precisions
-from widemargin.training.settings import Settings
 
 # Folds go along C together up to this many slots. Each takes at most about this much memory.
 _GROUP_SLOTS, _SLOT_BYTES = 1_000_000, 400

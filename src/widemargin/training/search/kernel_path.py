@@ -16,9 +16,9 @@ from widemargin.compute.state import nonzero_moves
 from widemargin.core.arrays import Array
 from widemargin.core.builders import build
 from widemargin.core.dual import Batch, Dual
-from widemargin.solvers.descent import Descent
-from widemargin.solvers.kernel_solver import allowance_for, solve
-from widemargin.solvers.setup import Setup
+from widemargin.solvers.kernel.descent import Descent
+from widemargin.solvers.kernel.setup import Setup
+from widemargin.solvers.kernel.solve import allowance_for, solve
 
 # Nothing rechecks a held-out row, so float32 is trusted only with an error of this share of `tol`.
 _FLOAT32_SHARE = 0.15

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from widemargin.compute.budgets import thread_count
 from widemargin.compute.cuda.resident import on_host
+from widemargin.compute.threads import each
 from widemargin.core.arrays import Matrix
 from widemargin.model.linear_model import LinearModel, linear_predictions, linear_values
-from widemargin.solvers.linear.threads import each
 from widemargin.solvers.progress import Run
-from widemargin.training.linear import fit_linear_path
-from widemargin.training.linear_data import LinearData
-from widemargin.training.linear_settings import LinearSettings
+from widemargin.training.linear.data import LinearData
+from widemargin.training.linear.fit import fit_linear_path
+from widemargin.training.linear.settings import LinearSettings
 from widemargin.training.search.folds import Folds, HeldOut
 
 # Folds go along C together up to this many rows in all, as each keeps its last multipliers.

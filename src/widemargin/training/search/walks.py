@@ -10,7 +10,7 @@ import numpy as np
 from widemargin.compute.budgets import one_blas_thread
 from widemargin.compute.jit import working_time
 from widemargin.compute.pool import holding_a_core
-from widemargin.solvers.linear.threads import each
+from widemargin.compute.threads import each
 from widemargin.solvers.progress import Run, Tally
 from widemargin.training.search.folds import Folds, HeldOut
 

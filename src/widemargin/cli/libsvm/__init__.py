@@ -1,0 +1,1 @@
+"""The commands that take the flags and files of LIBSVM."""

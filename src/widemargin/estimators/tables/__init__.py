@@ -1,0 +1,1 @@
+"""The work of `widemargin fit`: preparing the rows of a file, fitting them, and scoring."""

@@ -1,0 +1,86 @@
+"""How well a model does on rows that it, its preparation and its search never saw."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from widemargin.core.arrays import Array, Matrix
+from widemargin.files.examples.targets import Target
+from widemargin.model.outputs import Outputs
+from widemargin.model.scores import classification_scores, regression_scores
+from widemargin.present.fits.record import HeldOut
+
+FOLDS = 5
+# From this many rows, one fold is enough to measure accuracy to about a point.
+ONE_FOLD_ROWS = 5000
+
+
+def held_out_folds(
+    X: Matrix, strata: Array | None, one_fold_from: int = ONE_FOLD_ROWS
+) -> list[Array]:
+    """Masks of rows to hold out: seeded, even along `strata`, and never parting identical rows.
+
+    The list is empty if some fold would leave only one value of `strata` to learn from.
+    """
+    group = _first_identical_row(X)
+    random = np.random.default_rng(0)
+    firsts = random.permutation(np.flatnonzero(group == np.arange(len(group))))
+    if strata is not None:
+        firsts = firsts[np.argsort(strata[firsts], kind="stable")]
+    fold = np.empty(len(group), int)
+    fold[firsts] = np.arange(len(firsts)) % FOLDS
+    # Few distinct rows make uneven folds, of which no one can stand for the rest.
+    count = 1 if len(firsts) >= one_fold_from else min(FOLDS, len(firsts))
+    masks = [fold[group] == number for number in range(count)]
+    learnable = group if strata is None else strata
+    return masks if all((~m).any() and np.ptp(learnable[~m]) > 0 for m in masks) else []
+
+
+def score_held_out(
+    values: Matrix, target: Target, train: Callable[[Array], tuple[Outputs, Matrix]]
+) -> HeldOut | None:
+    """`train(mask)` learns from those rows alone, and gives its model and every row prepared."""
+    y, masks = target.y, held_out_folds(values, target.y)
+    if not masks:
+        return None
+    n, k = len(masks[0]), len(target.labels or "01")
+    predictions, guesses = np.zeros((2, n), float if target.task == "regression" else np.intp)
+    strengths, margins = np.full((n, k), -np.inf), np.full(n, np.nan)
+    for mask in masks:
+        outputs, X = train(~mask)
+        found = outputs.predictions(X[mask])
+        if y is None:
+            predictions[mask], margins[mask] = 2 * found - 1, outputs.strengths(X[mask])[:, 1]
+        elif outputs.regresses:
+            predictions[mask], guesses[mask] = found, y[~mask].mean()
+        else:
+            # A class with few rows may be absent from a fold's training rows.
+            seen = np.flatnonzero(np.bincount(y[~mask]))
+            # Among even classes, the commonest in a fold's training rows is the rarest in its own.
+            predictions[mask], guesses[mask] = seen[found], np.bincount(y).argmax()
+            judged = np.split(outputs.strengths_and_margins(X[mask]), 2, axis=1)
+            strengths[np.ix_(mask, seen)] = judged[0]
+            is_own = y[mask, None] == seen
+            margins[np.flatnonzero(mask)[is_own.any(axis=1)]] = judged[1][is_own]
+
+    rows = np.flatnonzero(np.any(masks, axis=0))
+    predictions, guesses = predictions[rows], guesses[rows]
+    if y is None:
+        return HeldOut(rows, len(masks), predictions, margins[rows], None, None)
+    if target.task == "regression":
+        errors = (regression_scores(y[rows], given) for given in (predictions, guesses))
+        return HeldOut(rows, len(masks), predictions, None, *errors)
+    scores = classification_scores(y[rows], predictions, strengths[rows])
+    baseline = classification_scores(y[rows], guesses, np.zeros((len(rows), k)))
+    return HeldOut(rows, len(masks), predictions, margins[rows], scores, baseline)
+
+
+def _first_identical_row(X: Matrix) -> Array:
+    if isinstance(X, np.ndarray):
+        # Adding zero turns −0.0 into 0.0.
+        keys = map(np.ndarray.tobytes, np.add(X, 0.0, order="C"))
+    else:
+        spans = map(slice, X.indptr[:-1].tolist(), X.indptr[1:].tolist())
+        keys = (X.indices[span].tobytes() + X.data[span].tobytes() for span in spans)  # type: ignore[assignment]
+    first: dict[bytes, int] = {}
+    return np.array([first.setdefault(key, row) for row, key in enumerate(keys)])

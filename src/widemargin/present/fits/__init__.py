@@ -1,0 +1,1 @@
+"""What the commands say of a fit, while it runs and afterwards."""

@@ -1,0 +1,1 @@
+"""A document as plain data, and each format in which it can be written."""

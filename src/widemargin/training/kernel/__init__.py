@@ -1,0 +1,1 @@
+"""From checked settings and data to a fitted kernel model."""

@@ -1,0 +1,123 @@
+"""Calibrating each class pair's decision values into probabilities.
+
+A sigmoid is fitted to cross-validated decision values (Platt's method). The folds are one more
+batch, with held-out rows in the box [0, 0]. They start from the fit's solution, and leave each
+held-out row's prediction in its score. Where the fit cached its lines, the folds use its segments
+and so its cache. Otherwise they use only the rows near the margin.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from widemargin.compute.cuda.resident import on_host
+from widemargin.core.arrays import Array, Matrix
+from widemargin.core.builders import Decision, build, move_start
+from widemargin.core.dual import Batch, bounds_of, ranges
+from widemargin.core.formulation import Formulation
+from widemargin.solvers.kernel.setup import Setup
+from widemargin.solvers.kernel.solve import solve
+from widemargin.training.data import Classes
+from widemargin.training.kernel.sigmoids import fit_sigmoids
+
+FOLDS = 5
+# A sigmoid has two parameters, so folds stop once this many rows of each class are held out.
+_ENOUGH_ROWS = 500
+# Decision values this accurate move a probability by less than the choice of folds does.
+_FOLD_TOL, _FOLD_TOL_FACTOR = 0.1, 100
+# Each class brings half as many rows again as it has support vectors, and this many more.
+_SPARE_ROWS = 32
+# A hard margin's folds get a box this many times its largest coefficient.
+_HARD_BOX = 100
+_HASH_ENTRIES = 2**16
+
+
+class Calibrator:
+    def __init__(self, setup: Setup, classes: Classes, sample_weight: Array, seed: int) -> None:
+        self.setup, self.classes = setup, classes
+        # Identical rows share a rank, and so a fold. Ranks follow a hash, and not the rows' order.
+        hashes = row_hashes(on_host(setup.X), seed)
+        self.rank = np.zeros(len(classes.weight), np.int64)
+        members = np.split(classes.rows, classes.bounds[1:-1])
+        for rows in members:
+            self.rank[rows] = np.unique(hashes[rows], return_inverse=True)[1]
+        self.distinct = np.array([self.rank[rows].max() + 1 for rows in members])
+        self.counts = np.maximum([sample_weight[rows].sum() for rows in members], self.distinct)
+
+    def fit(self, batch: Batch, beta: Array, score: Array, found: Decision, C: float) -> Array:
+        """(n_pairs, 2) the sigmoids' A and B, for the batch's solution at this C."""
+        offset, scale = found.offset, batch.spread(found.scale)
+        beta, score = beta / scale, score / scale
+        values, weight = score + batch.spread(offset) / scale, self.classes.weight[batch.rows]
+        smallest = self.distinct[batch.parts].min(axis=1)
+        folds = np.minimum(smallest, FOLDS)
+        # A class of one row cannot be held out, so that pair is calibrated on its training values.
+        solved = np.minimum(-(-_ENOUGH_ROWS * folds // smallest), folds) * (folds > 1)
+        fold = self.rank[batch.rows] % batch.spread(folds)
+        if solved.any() and not self.setup.run.out_of_time:
+            # Any classifier's solution is also that of C-SVC with this box.
+            reach = weight * C / np.abs(scale)
+            if np.inf == C:
+                largest = np.maximum.reduceat(np.abs(beta), batch.bounds[:-1])
+                reach = _HARD_BOX * batch.spread(largest)
+            copies, slots, held = self._folds(batch, solved, fold, values, beta)
+            form = Formulation("c_svc")
+            dual = build(form, copies, batch.sides()[slots], reach[slots] * ~held)
+            move_start(dual, beta[slots])
+            tol = min(_FOLD_TOL, _FOLD_TOL_FACTOR * self.setup.tol)
+            setup = replace(self.setup, form=form, tol=tol, gap_limit=np.inf)
+            refit = solve(setup, dual, (beta[slots], score[slots]))
+            values[slots[held]] = (refit.score + copies.spread(refit.decision.offset))[held]
+            weight = weight * ((fold < batch.spread(solved)) | batch.spread(solved == 0))
+        return fit_sigmoids(batch, values, weight, self.counts[batch.parts])
+
+    def _folds(
+        self, batch: Batch, solved: Array, fold: Array, values: Array, beta: Array
+    ) -> tuple[Batch, Array, Array]:
+        """Each pair's first `solved` folds: a batch, its slots in `batch`, and those held out."""
+        pair, slots = np.arange(len(solved)).repeat(solved), np.arange(len(batch.rows))
+        if self.setup.caches_dear_rows:
+            kept = batch
+            copies = Batch.of_segments(batch.segment_rows, batch.segment_bounds, batch.parts[pair])
+        else:
+            slots = _near_margin(batch, values, beta)
+            kept = batch.subset(slots)
+            shared = Batch.of_segments(kept.rows, kept.bounds, pair[:, None])
+            copies = Batch.of_rows(shared.rows, shared.bounds)
+        slots = slots[ranges(kept.bounds[pair], kept.bounds[pair + 1])[0]]
+        number = np.arange(len(pair)) - bounds_of(solved)[pair]
+        return copies, slots, fold[slots] == copies.spread(number)
+
+
+def _near_margin(batch: Batch, values: Array, beta: Array) -> Array:
+    """The support vectors, and the rows that might replace them in a fold.
+
+    Leaving out any other row changes nothing, so its decision value is already a held-out one.
+    """
+    margins, near = batch.sides() * values, beta != 0
+    for span in map(slice, batch.part_bounds[:-1], batch.part_bounds[1:]):
+        support = np.count_nonzero(near[span])
+        last = min(support + support // 2 + _SPARE_ROWS, span.stop - span.start) - 1
+        near[span] |= margins[span] <= np.partition(margins[span], last)[last]
+    return near.nonzero()[0]
+
+
+def row_hashes(X: Matrix, seed: int) -> Array:
+    """Equal for equal rows, whether they are dense or sparse."""
+    salt = np.random.default_rng(seed).integers(2**64, dtype=np.uint64) | np.uint64(1)
+
+    def terms(values: Array, columns: Array) -> Array:
+        factors = _mixed((columns.astype(np.uint64) + np.uint64(1)) * salt) | np.uint64(1)
+        return _mixed(np.add(values, 0.0, dtype=np.float64).view(np.uint64)) * factors
+
+    if not isinstance(X, np.ndarray):
+        running = np.append(np.uint64(0), terms(X.data, X.indices).cumsum())
+        return np.diff(running[X.indptr])
+    step, columns = 1 + _HASH_ENTRIES // X.shape[1], np.arange(X.shape[1])
+    return np.concatenate(
+        [terms(X[i : i + step], columns).sum(axis=1) for i in range(0, len(X), step)]
+    )
+
+
+def _mixed(bits: Array) -> Array:
+    return bits ^ (bits >> np.uint64(32))

@@ -1,0 +1,340 @@
+"""Fitting a linear model: from checked data to one problem for each class, and back to a model."""
+
+import copy
+import math
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.compute.budgets import one_blas_thread, thread_count
+from widemargin.compute.cuda.resident import on_host
+from widemargin.compute.threads import each
+from widemargin.core.arrays import Array, Matrix
+from widemargin.core.certificate import Certificate
+from widemargin.core.dual import bounds_of
+from widemargin.core.errors import InputError
+from widemargin.model.linear_model import LinearModel
+from widemargin.model.plain import dense
+from widemargin.model.verify_linear import verify_linear
+from widemargin.solvers.linear.design import Design
+from widemargin.solvers.linear.joint import JointProblem
+from widemargin.solvers.linear.problem import (
+    Budget,
+    Evidence,
+    Point,
+    Problem,
+    Terms,
+    may_be_rounding,
+)
+from widemargin.solvers.linear.solve import solve, solve_jointly
+from widemargin.solvers.linear.steps import DirectStep
+from widemargin.solvers.progress import Run
+from widemargin.training.data import group_by_class
+from widemargin.training.linear.data import LinearData
+from widemargin.training.linear.settings import LinearSettings
+from widemargin.training.stopping import limit_reached
+
+# The solvers aim a little under `tol`, so that `verify`'s own rounding cannot take a fit over it.
+_AIM = 0.98
+# With this few entries, a few more steps cost microseconds, and give w to several more digits.
+_TOY_ENTRIES, _TOY_GAP = 200, 1e-8
+# With fewer entries, starting threads or limiting BLAS's would cost more than it saves.
+_THREADED_ENTRIES = 30_000
+# Newton's matrices are kept from one C to the next, if they have no more entries than this.
+_KEPT_ENTRIES = 2**18
+# The squares of larger values, times C and summed, would leave the range of a float64.
+_LARGEST_SQUARE = 1e140
+
+
+class Function(NamedTuple):
+    """One decision function: w and then b, its non-zero multipliers, and how its fit ended."""
+
+    w: Array
+    rows: Array
+    beta: Array
+    gap: float
+    violation: float
+    steps: int
+
+    @classmethod
+    def of(cls, w: Array, rows: Array, beta: Array, found: Evidence, steps: int) -> "Function":
+        kept = (beta != 0).nonzero()[0]
+        return cls(w, rows[kept], beta[kept], found.gap, found.violation, steps)
+
+
+def fit_linear_model(
+    X: Matrix,
+    y: Array,
+    weight: Array,
+    settings: LinearSettings,
+    previous: LinearModel | None = None,
+) -> tuple[LinearModel, str | None]:
+    """X is finite, and is a float array or canonical CSR. `previous` is a model to start from.
+
+    Also returns why the model did not converge and what to try, or None.
+    """
+    run = Run(settings.tol, settings.max_time, "gap")
+    # Any copy of X is gone before the model is checked, which lowers the peak of memory.
+    fitted = _Fit(LinearData(X, settings), y, weight, settings, run).model(previous)
+    return checked(*fitted, partial(_verify, X, y, weight), settings, run)
+
+
+def fit_linear_path(
+    data: LinearData,
+    y: Array,
+    weight: Array,
+    settings: LinearSettings,
+    Cs: Iterable[float],
+    run: Run | None = None,
+) -> Iterator[tuple[LinearModel, str | None]]:
+    """As `fit_linear_model` for each C in turn, each from the last. Rising values are quickest.
+
+    `max_time` is for the whole path. A `run` replaces it, so that several paths can share a limit.
+    """
+    run = run or Run(settings.tol, settings.max_time, "gap")
+    recent: list[LinearModel] = []
+    unit = _Fit(data, y, weight, replace(settings, form=replace(settings.form, C=1.0)), run)
+    for C in Cs:
+        model, doubtful = unit.times(float(C)).model(_extrapolated(recent, float(C)))
+        recent = [*recent[-1:], model]
+        yield checked(model, doubtful, partial(_verify, data.X, y, weight), settings, run)
+
+
+def _extrapolated(recent: list[LinearModel], C: float) -> LinearModel | None:
+    """A start for this C. Under a squared loss, w nears its limit in proportion to 1 / C."""
+    if not recent:
+        return None
+    first, last = recent[0], recent[-1]
+    form = last.formulation
+    if not (form.squared and form.penalty == "l2" and first.formulation.C < form.C < C):
+        return last
+    share = min((1 / form.C - 1 / C) / (1 / first.formulation.C - 1 / form.C), 1.0)
+    return replace(
+        last,
+        weights=last.weights + share * (last.weights - first.weights),
+        intercept=last.intercept + share * (last.intercept - first.intercept),
+    )
+
+
+def _verify(X: Matrix, y: Array, weight: Array, model: LinearModel) -> Certificate:
+    return verify_linear(model, on_host(X), y, weight)
+
+
+def checked(
+    model: LinearModel,
+    doubtful: bool,
+    verify: Callable[[LinearModel], Certificate],
+    settings: LinearSettings,
+    run: Run,
+) -> tuple[LinearModel, str | None]:
+    stopped = run.out_of_time
+    if doubtful:
+        model = replace(model, certificate=verify(model))
+    return model, None if model.certificate.converged else _explain(model, settings, stopped)
+
+
+class _Fit:
+    def __init__(
+        self, data: LinearData, y: Array, weight: Array, settings: LinearSettings, run: Run
+    ) -> None:
+        self.data, self.settings, self.run, self.form = data, settings, run, settings.form
+        self.previous: LinearModel | None = None
+        # The solver knows nothing of the rounding in a b that has absorbed offsets.
+        self.doubtful = data.offsets is not None
+        # Each function's last Newton matrix, which the next C updates. Copies share them.
+        self.steps: dict[int, DirectStep] = {}
+        self.labels: Array | None = None
+        self.class_weight: Array | None = None
+        if self.form.regresses:
+            self.rows, self.n_functions = weight.nonzero()[0], 1
+            self.targets = y[self.rows]
+        else:
+            self.labels, self.class_weight, self.rows, self.targets = _classes(
+                y, weight, settings.class_weight
+            )
+            self.n_functions = 1 if len(self.labels) == 2 else len(self.labels)
+        self.joint = self.form.loss == "crammer_singer" and self.n_functions > 1
+        self.side_by_side = self.n_functions > 1 and not self.joint
+        self.cost = self.form.C * (weight if len(self.rows) == len(weight) else weight[self.rows])
+        # Against the rest, a class's weight counts only in that class's own problem.
+        if self.class_weight is not None and settings.class_weight and not self.side_by_side:
+            self.cost *= self.class_weight[self.targets]
+        if self.form.loss == "crammer_singer" and not self.joint:
+            self.form, self.cost = replace(self.form, loss="hinge"), 2 * self.cost
+        self.large = data.X.size >= _THREADED_ENTRIES
+        self.threads = thread_count(settings.n_jobs) if self.large else 1
+        shares = self.n_functions if self.side_by_side else 1
+        self.design = data.design(max(1, self.threads // shares))
+        self.aim = aim_for(settings, data.X.size)
+        refuse_overflow(self.design, self.cost)
+
+    def times(self, factor: float) -> "_Fit":
+        """The same problems with C multiplied."""
+        fit, C = copy.copy(self), factor * self.form.C
+        fit.form, fit.cost = replace(self.form, C=C), factor * self.cost
+        fit.settings = replace(self.settings, form=replace(self.settings.form, C=C))
+        refuse_overflow(fit.design, fit.cost)
+        return fit
+
+    def model(self, previous: LinearModel | None) -> tuple[LinearModel, bool]:
+        """The model, and whether rounding could have flattered its gap."""
+        # Any model with the same functions will do, as a poor start only costs time.
+        if (
+            previous is not None
+            and previous.weights.shape == (self.n_functions, self.data.X.shape[1])
+            and np.array_equal(np.asarray(previous.classes), np.asarray(self.labels))
+        ):
+            self.previous = previous
+        with one_blas_thread() if self.large else nullcontext():
+            return self._assemble(self._solve()), self.doubtful
+
+    def _solve(self) -> Iterable[Function]:
+        if self.joint:
+            return self._solve_jointly()
+        return each(self._solve_one, range(self.n_functions), self.threads, self.run.stop)
+
+    def _terms(self, m: int) -> Terms:
+        rows, cost = self.rows, self.cost
+        if self.form.regresses:
+            return Terms.of(self.form, rows, self.targets, cost)
+        own = self.targets == (m if self.side_by_side else 1)
+        if self.side_by_side and self.class_weight is not None:
+            cost = cost * np.where(own, self.class_weight[m], 1.0)
+        return Terms.of(self.form, rows, np.subtract(own, ~own, dtype=np.float64), cost)
+
+    def _previous_beta(self, previous: LinearModel, m: int) -> Array:
+        """For each of our rows, by row number, in proportion to C."""
+        beta = np.zeros(max(self.design.n_rows, previous.dual.shape[1]))
+        own = slice(*previous.dual.indptr[m : m + 2])
+        beta[previous.dual.indices[own]] = previous.dual.data[own]
+        return beta[self.rows] * (self.form.C / previous.formulation.C)
+
+    def _start(self, m: int, terms: Terms) -> Point | None:
+        if (previous := self.previous) is None:
+            return None
+        w = self.data.inward(dense(previous.weights[[m]])[0], previous.intercept[m])
+        w[-1] *= self.form.intercept_scaling > 0
+        alpha = np.resize(self._previous_beta(previous, m), len(terms.row)) * terms.sign
+        return Point(w, np.clip(alpha, 0.0, math.inf if self.form.squared else terms.cost))
+
+    def _solve_one(self, m: int) -> Function:
+        terms, budget = self._terms(m), budget_for(self.settings, self.run)
+        with np.errstate(all="ignore"):
+            problem = Problem(self.design, self.form, terms)
+            found = solve(problem, self._start(m, terms), self.aim, budget, self._step(m, problem))
+        self._check_rounding(found, terms.cost)
+        beta = terms.net(found.point.alpha, self.form)
+        return Function.of(found.point.w, self.rows, beta, found, budget.steps)
+
+    def _step(self, m: int, problem: Problem) -> DirectStep | None:
+        if self.previous is None or self.n_functions * self.design.width**2 > _KEPT_ENTRIES:
+            return None
+        if m not in self.steps:
+            self.steps[m] = DirectStep(problem)
+        return self.steps[m].rescaled(problem)
+
+    def _solve_jointly(self) -> list[Function]:
+        budget = budget_for(self.settings, self.run)
+        n_classes, reach = self.n_functions, self.form.intercept_scaling**2
+        problem = JointProblem(self.design, self.rows, self.targets, self.cost, n_classes, reach)
+        alpha = np.zeros((len(self.rows), n_classes))
+        if self.previous is not None:
+            for m in range(n_classes):
+                pushed = np.maximum(-self._previous_beta(self.previous, m), 0.0)
+                alpha[:, m] = pushed * (self.targets != m)
+            alpha *= (self.cost / np.maximum(alpha.sum(axis=1), self.cost))[:, None]
+        with np.errstate(all="ignore"):
+            found = solve_jointly(problem, alpha, self.aim, budget)
+        self._check_rounding(found, self.cost)
+        functions = zip(found.point.w, problem.signed(found.point.alpha).T, strict=True)
+        return [Function.of(w, self.rows, beta, found, budget.steps) for w, beta in functions]
+
+    def _check_rounding(self, found: Evidence, cost: Array) -> None:
+        if rounding_may_show(found, self.design, cost, self.settings.tol):
+            self.doubtful = True
+
+    def _assemble(self, solved: Iterable[Function]) -> LinearModel:
+        weights = np.zeros((self.n_functions, self.data.X.shape[1]), order="F")
+        intercept, functions = np.empty(self.n_functions), []
+        for m, function in enumerate(solved):
+            intercept[m] = self.data.outward(function.w, weights[m])
+            functions.append(function._replace(w=np.empty(0)))
+        labelled = self.labels, self.class_weight
+        return model_of(functions, weights, intercept, self.design.n_rows, self.settings, *labelled)
+
+
+def aim_for(settings: LinearSettings, entries: int) -> float:
+    return min(_AIM * settings.tol, _TOY_GAP if entries <= _TOY_ENTRIES else 1.0)
+
+
+def budget_for(settings: LinearSettings, run: Run) -> Budget:
+    return Budget(run, sys.maxsize if settings.max_iter < 0 else int(settings.max_iter))
+
+
+def refuse_overflow(design: Design, cost: Array) -> None:
+    if not design.typical_length * max(cost.max(), 1.0) < _LARGEST_SQUARE:
+        raise InputError("C times the squares of X overflows. Scale the columns, or lower C.")
+
+
+def rounding_may_show(found: Evidence, design: Design, cost: Array, tol: float) -> bool:
+    w = found.point.w
+    size = math.sqrt(design.typical_length * np.square(w[..., :-1]).sum())
+    return may_be_rounding(found.primal, cost, size + np.abs(w[..., -1]).max(), tol)
+
+
+def model_of(
+    functions: list[Function],
+    weights: Array,
+    intercept: Array,
+    n_rows: int,
+    settings: LinearSettings,
+    labels: Array | None,
+    class_weight: Array | None,
+) -> LinearModel:
+    _, rows, beta, gaps, violations, steps = zip(*functions, strict=True)
+    parts = np.concatenate(beta), np.concatenate(rows), bounds_of(np.array([*map(len, rows)]))
+    return LinearModel(
+        formulation=settings.form,
+        tol=settings.tol,
+        certificate=Certificate(max(gaps) <= settings.tol, max(violations), max(gaps)),
+        weights=weights,
+        intercept=intercept,
+        dual=sparse.csr_matrix(parts, (len(functions), n_rows)),
+        steps=max(steps),
+        classes=labels,
+        class_weight=class_weight,
+    )
+
+
+def _classes(y: Array, weight: Array, class_weight: Any) -> tuple[Array, Array, Array, Array]:
+    """The labels, their weights, the rows that have weight, and those rows' class numbers."""
+    if class_weight is None and y.dtype.kind in "fiub" and weight.min() > 0:
+        # Two classes need no sorting, which would be a tenth of a quick fit.
+        labels = np.array([y.min(), y.max()], y.dtype)
+        second = y == labels[1]
+        if (second != (y == labels[0])).all():
+            return labels, np.ones(2), np.arange(len(y)), second.view(np.int8)
+    classes = group_by_class(y, weight, class_weight)
+    assert classes.labels is not None
+    assert classes.class_weight is not None
+    label = np.full(len(y), -1)
+    label[classes.rows] = np.arange(len(classes.labels)).repeat(np.diff(classes.bounds))
+    rows = (label >= 0).nonzero()[0]
+    return classes.labels, classes.class_weight, rows, label[rows]
+
+
+def _explain(model: LinearModel, settings: LinearSettings, out_of_time: bool) -> str:
+    cause = limit_reached(out_of_time, settings.max_time, settings.max_iter, model.steps) or (
+        "The problem is so ill-conditioned that the solver stopped improving in float64. "
+        "Centre and scale the columns (StandardScaler), lower C, or raise tol."
+    )
+    gap = model.certificate.duality_gap
+    return (
+        f"The fit did not converge: the duality gap is {gap:.3g} (tol is {model.tol:.3g}). {cause}"
+    )

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from widemargin.exact.audit import audit as audit
     from widemargin.exact.solve import solve_exact as solve_exact
     from widemargin.present.explanation import explain as explain
-    from widemargin.present.figures.plotting import plot as plot
+    from widemargin.present.plotting import plot as plot
 
 __version__ = "0.1.0"
 
@@ -46,7 +46,7 @@ _HOMES = {
     "explain": "present.explanation",
     "from_sklearn": "estimators.conversion",
     "load": "estimators.storage",
-    "plot": "present.figures.plotting",
+    "plot": "present.plotting",
     "save": "estimators.storage",
     "solve_exact": "exact.solve",
 }

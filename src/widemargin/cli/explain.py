@@ -119,7 +119,7 @@ def explain(
     rows: Any = points
     labels = None
     if not typed:
-        from widemargin.present.points_file import read_points
+        from widemargin.present.explanation.points_file import read_points
 
         found = read_points(points, reading, target=target, names=names, columns=columns)
         rows, labels = found.points, found.labels
@@ -152,7 +152,7 @@ def _write_files(result: "Explanation", plot: Path | None, view: Any, html: Path
     from widemargin.files.output import write_whole
 
     if plot:
-        from widemargin.present.figures import plotting
+        from widemargin.present import plotting
 
         plotting.plot(result, path=plot, view=view)
         tell([f"Wrote {plot}."])

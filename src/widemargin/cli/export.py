@@ -31,7 +31,7 @@ def export(
     """
     from widemargin.files.model_file import read_model
     from widemargin.files.output import check_ending, check_output
-    from widemargin.present.formats.document import printable
+    from widemargin.present.printable import printable
 
     check_output(output, model)
     if to == "onnx":

@@ -157,7 +157,7 @@ def deliver(record: "FitRecord", output: Path, report: Path | None, json: bool) 
     """Save the model, print the summary, and write the page."""
     from widemargin.files.model_file import write_model
     from widemargin.present.fits import summary as fit_summary
-    from widemargin.present.formats.document import printable
+    from widemargin.present.printable import printable
 
     write_model(output, record.saved)
     if report:

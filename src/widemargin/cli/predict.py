@@ -73,6 +73,6 @@ def predict(
 
 
 def _for_terminal(text: str) -> str:
-    from widemargin.present.formats.document import printable
+    from widemargin.present.printable import printable
 
     return printable(text)

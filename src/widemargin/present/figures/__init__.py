@@ -1,1 +1,1 @@
-"""Figures of exact answers and of fitted models. Importing this loads Matplotlib."""
+"""What figures share, and those of fitted models. Importing these loads Matplotlib."""

@@ -8,8 +8,7 @@ from matplotlib.font_manager import get_font_names
 from matplotlib.transforms import offset_copy
 
 from widemargin.core.arrays import Array
-from widemargin.exact.notation import to_text
-from widemargin.present.formats.document import printable
+from widemargin.present.printable import printable
 
 # Okabe and Ito's palette, which is distinct under the common kinds of colour blindness.
 COLOURS = ["#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555"]
@@ -32,7 +31,6 @@ _FONTS = ["DejaVu Sans", *sorted(_FALLBACKS.intersection(get_font_names()))]
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False, "fontfamily": _FONTS}
 FONT_SIZE = 10
 MAX_NAME_LENGTH = 24
-MAX_FORMULA_LENGTH = 44
 # Past this many points, an even sample is drawn.
 MAX_POINTS = 3000
 
@@ -40,15 +38,6 @@ MAX_POINTS = 3000
 def short(name: object, limit: int = MAX_NAME_LENGTH) -> str:
     text = printable(str(name))
     return text if len(text) <= limit else text[: limit - 1] + "…"
-
-
-def formula(text: str, otherwise: str) -> str:
-    """The formula, or if it is too long, a stand-in. Cutting it would change its numbers."""
-    return to_text(text) if len(text) <= MAX_FORMULA_LENGTH else otherwise
-
-
-def equation(text: str, level: str) -> str:
-    return formula(text, f"w·x + b = {level}")
 
 
 def sample(count: int) -> Array:

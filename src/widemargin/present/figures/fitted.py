@@ -8,7 +8,7 @@ import numpy as np
 from widemargin.core.arrays import Array
 from widemargin.core.errors import InputError
 from widemargin.present.figures import canvas
-from widemargin.present.figures.curved import GRID, draw_graph, draw_levels, on_grid
+from widemargin.present.figures.levels import GRID, draw_graph, draw_levels, on_grid
 
 
 def draw_fitted(ax: Any, model: Any, X: Any, y: Any) -> None:

@@ -11,7 +11,7 @@ from widemargin.present.figures.heat_map import draw_scores
 from widemargin.present.figures.report import draw_confusion
 from widemargin.present.fits.record import FitRecord, Search
 from widemargin.present.fits.summary import facts
-from widemargin.present.formats.page import render
+from widemargin.present.pages import render
 from widemargin.present.report import pictures, verdict, wording
 from widemargin.present.report.influence import influences
 from widemargin.present.report.probe import Probe

@@ -11,7 +11,7 @@ from widemargin.files.text import counted
 from widemargin.model.outputs import Outputs
 from widemargin.present.figures import canvas
 from widemargin.present.figures import report as figures
-from widemargin.present.formats.page import svg_address
+from widemargin.present.pages import svg_address
 from widemargin.present.report.probe import Probe
 from widemargin.present.report.views import MOST_POINTS, Axis, SideView, Slice
 from widemargin.present.report.wording import amount, named, percent

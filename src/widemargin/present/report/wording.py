@@ -5,7 +5,7 @@ import re
 from decimal import Decimal
 from pathlib import PurePath
 
-from widemargin.present.formats.document import printable
+from widemargin.present.printable import printable
 
 # A longer name is cut, so that it cannot crowd out what is said about it.
 _LONGEST_NAME = 60

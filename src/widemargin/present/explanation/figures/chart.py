@@ -13,11 +13,12 @@ from widemargin.exact import notation
 from widemargin.exact.numbers import Vector
 from widemargin.exact.problem import Problem
 from widemargin.exact.solution import ExactSolution, Overlap
+from widemargin.present.explanation.figures.labels import MAX_NAMED_ROWS
 from widemargin.present.figures import canvas
-from widemargin.present.figures.labels import MAX_NAMED_ROWS
 
 # Beyond this, squaring a coordinate overflows.
 _LARGEST = 1e140
+_MAX_FORMULA_LENGTH = 44
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,15 @@ def floats(values: Any) -> Array:
     return found
 
 
+def short_formula(text: str, otherwise: str) -> str:
+    """The formula, or if it is too long, a stand-in. Cutting it would change its numbers."""
+    return notation.to_text(text) if len(text) <= _MAX_FORMULA_LENGTH else otherwise
+
+
+def short_equation(text: str, level: str) -> str:
+    return short_formula(text, f"w·x + b = {level}")
+
+
 def input_names(problem: Problem) -> list[str]:
     pairs = zip(problem.variables, problem.columns or problem.variables, strict=True)
     return [v if c in (v, notation.to_ascii(v)) else f"{v} ({canvas.short(c)})" for v, c in pairs]
@@ -73,7 +83,7 @@ def chart_of(
         if space.kind == "poly":
             kept.sort(key=lambda k: space.names[k] not in problem.variables)
         axes = np.diag(scale)[:, kept]
-        names = [canvas.formula(space.scaled_name(k), f"feature {k + 1}") for k in kept]
+        names = [short_formula(space.scaled_name(k), f"feature {k + 1}") for k in kept]
         names = input_names(problem) if space.kind == "linear" else names
     else:
         wanted = [floats(v) / scale for v in (w, other or ()) if any(v)]

@@ -16,15 +16,15 @@ from widemargin.exact.school import has_school_route
 from widemargin.exact.solution import ExactSolution, Overlap
 from widemargin.exact.solve import solve
 from widemargin.exact.typed import of_width, parse_labelled_points, parse_line, parse_points
-from widemargin.present import record
-from widemargin.present.formats.document import Block, Figure, Heading, Subject
-from widemargin.present.formats.latex import write_latex
-from widemargin.present.formats.markdown import write_markdown
-from widemargin.present.formats.text import WIDTH, write_text
-from widemargin.present.sections import answer, freedom, inseparable, wording
-from widemargin.present.sections.lagrangian import lagrangian_route
-from widemargin.present.sections.school import school_route
-from widemargin.present.sections.verdict import verdict
+from widemargin.present.explanation import record
+from widemargin.present.explanation.formats.document import Block, Figure, Heading, Subject
+from widemargin.present.explanation.formats.latex import write_latex
+from widemargin.present.explanation.formats.markdown import write_markdown
+from widemargin.present.explanation.formats.text import WIDTH, write_text
+from widemargin.present.explanation.sections import answer, freedom, inseparable, wording
+from widemargin.present.explanation.sections.lagrangian import lagrangian_route
+from widemargin.present.explanation.sections.school import school_route
+from widemargin.present.explanation.sections.verdict import verdict
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,7 +67,7 @@ class Explanation:
 
     def html(self) -> str:
         """One self-contained page, which always has the working."""
-        from widemargin.present.formats.page import write_html
+        from widemargin.present.explanation.formats.page import write_html
 
         return write_html(self._blocks(steps=True))
 
@@ -97,7 +97,7 @@ class Explanation:
         return self.text().rstrip("\n")
 
     def _repr_html_(self) -> str:
-        from widemargin.present.formats.page import write_html
+        from widemargin.present.explanation.formats.page import write_html
 
         return write_html(self._blocks(self.steps), whole_page=False)
 

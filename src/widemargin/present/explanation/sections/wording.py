@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from widemargin.exact import notation
 from widemargin.exact.problem import Problem
-from widemargin.present.formats.document import Block, Line, line, say
+from widemargin.present.explanation.formats.document import Block, Line, line, say
 
 MAX_TABLE_ROWS = 30
 MAX_LISTED_ROWS = 8

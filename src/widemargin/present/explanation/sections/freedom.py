@@ -6,7 +6,7 @@ from widemargin.exact import notation
 from widemargin.exact.family import Family
 from widemargin.exact.removal import Removal, leave_one_out_error
 from widemargin.exact.solution import ExactSolution
-from widemargin.present.formats.document import (
+from widemargin.present.explanation.formats.document import (
     Block,
     Heading,
     Line,
@@ -16,7 +16,7 @@ from widemargin.present.formats.document import (
     math,
     say,
 )
-from widemargin.present.sections import wording
+from widemargin.present.explanation.sections import wording
 
 
 def uniqueness(solution: ExactSolution, family: Family | None) -> Iterator[Block]:

@@ -1,18 +1,17 @@
 """A document as HTML that needs nothing else: MathML for formulas, and embedded figures."""
 
-import base64
 import re
 from collections.abc import Iterable
-from functools import cache
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from latex2mathml.converter import convert
 from markupsafe import Markup, escape
 
 from widemargin.core.errors import InputError
 from widemargin.exact.notation import to_latex
-from widemargin.present.figures.plotting import figure_bytes
-from widemargin.present.formats import document as doc
+from widemargin.present.explanation.figures.panels import panels_of
+from widemargin.present.explanation.formats import document as doc
+from widemargin.present.figures.sheet import draw_panels, encoded
+from widemargin.present.pages import render, svg_address
 
 # A formula longer than this may not fit across a phone, and MathML never breaks a line itself.
 BREAK_ABOVE = 24
@@ -21,32 +20,9 @@ _STAND_INS = {"+": "Ж", "−": "Ш", "±": "Ю"}
 
 def write_html(blocks: Iterable[doc.Block], whole_page: bool = True) -> str:
     """A whole page, or a fragment for a notebook."""
-    return render("explanation_page.html" if whole_page else "explanation.html", blocks=[*blocks])
-
-
-def render(template: str, **values: object) -> str:
-    """Fill one of the templates. Every value is escaped."""
-    return _environment().get_template(template).render(values)
-
-
-def svg_address(drawing: bytes) -> str:
-    """An address that holds its own data. A browser runs nothing in an SVG that is an image."""
-    return "data:image/svg+xml;base64," + base64.b64encode(drawing).decode()
-
-
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("widemargin.present"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        kind=lambda b: type(b).__name__, line=_line, mathml=_mathml, image=_image
-    )
-    return environment
+    template = "explanation_page.html" if whole_page else "explanation.html"
+    named = [(type(block).__name__, block) for block in blocks]
+    return render(template, blocks=named, written=_line, mathml=_mathml, image_of=_image)
 
 
 def _line(line: doc.Line) -> Markup:
@@ -98,6 +74,7 @@ def _pieces(formula: str) -> list[str]:
 def _image(figure: doc.Figure) -> str | None:
     """The figure as an address that holds its own data, or None if it cannot be drawn."""
     try:
-        return svg_address(figure_bytes(figure.subject, "svg", figure.view))
+        ax = draw_panels(panels_of(figure.subject, figure.view), in_pyplot=False)
+        return svg_address(encoded(ax.figure, "svg"))
     except InputError:
         return None

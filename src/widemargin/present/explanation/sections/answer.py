@@ -7,7 +7,7 @@ from widemargin.exact import notation
 from widemargin.exact.audit import Audit
 from widemargin.exact.numbers import Vector
 from widemargin.exact.solution import ExactSolution
-from widemargin.present.formats.document import (
+from widemargin.present.explanation.formats.document import (
     Block,
     Facts,
     Figure,
@@ -19,7 +19,7 @@ from widemargin.present.formats.document import (
     math,
     say,
 )
-from widemargin.present.sections import wording
+from widemargin.present.explanation.sections import wording
 
 
 def features(solution: ExactSolution) -> Iterator[Block]:

@@ -8,7 +8,14 @@ from widemargin.exact.notation import combination, number
 from widemargin.exact.problem import Problem
 from widemargin.exact.school import Anchor, anchors
 from widemargin.exact.solution import ExactSolution
-from widemargin.present.formats.document import Block, Formulas, Heading, display, line, say
+from widemargin.present.explanation.formats.document import (
+    Block,
+    Formulas,
+    Heading,
+    display,
+    line,
+    say,
+)
 
 
 def school_route(solution: ExactSolution) -> Iterator[Block]:

@@ -7,8 +7,9 @@ import numpy as np
 from widemargin.core.arrays import Array
 from widemargin.exact.audit import Audit
 from widemargin.exact.solution import Overlap
-from widemargin.present.figures import canvas, flat
-from widemargin.present.figures.chart import Chart, draw_rows, row_labels
+from widemargin.present.explanation.figures import flat
+from widemargin.present.explanation.figures.chart import Chart, draw_rows, row_labels, short_formula
+from widemargin.present.figures import canvas
 
 
 def draw_hulls(ax: Any, overlap: Overlap, chart: Chart, audit: Audit | None) -> None:
@@ -40,7 +41,7 @@ def draw_hulls(ax: Any, overlap: Overlap, chart: Chart, audit: Audit | None) -> 
             ax.fill(*outline.T, facecolor=style["color"], alpha=0.12)
         ax.plot(*outline.T, linewidth=1.3, **style)
         labeller.avoid(outline)
-    written = canvas.formula(problem.space.written(overlap.point), "this point")
+    written = short_formula(problem.space.written(overlap.point), "this point")
     canvas.scatter(ax, point, marker="*", s=170, color=canvas.INK, label=f"{written} is {name}")
     labeller.keep_clear(point)
     labeller.name_rows(chart.points, row_labels(overlap))

@@ -8,7 +8,7 @@ from widemargin.exact import notation
 from widemargin.exact.notation import combination, number, subscript
 from widemargin.exact.numbers import dot
 from widemargin.exact.solution import ExactSolution
-from widemargin.present.formats.document import (
+from widemargin.present.explanation.formats.document import (
     Block,
     Figure,
     Formulas,
@@ -20,8 +20,8 @@ from widemargin.present.formats.document import (
     math,
     say,
 )
-from widemargin.present.sections import wording
-from widemargin.present.sections.wording import alpha_name
+from widemargin.present.explanation.sections import wording
+from widemargin.present.explanation.sections.wording import alpha_name
 
 # Rows written out one by one, and rows for which the dual's n² terms are.
 MAX_WORKED_ROWS = 12

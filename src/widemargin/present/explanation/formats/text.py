@@ -8,7 +8,7 @@ from itertools import zip_longest
 from rich.cells import cell_len
 
 from widemargin.exact.notation import to_text
-from widemargin.present.formats import document as doc
+from widemargin.present.explanation.formats import document as doc
 
 WIDTH = 88
 # Holds a short formula together while a paragraph is wrapped. `printable` keeps it out of names.

@@ -12,9 +12,15 @@ from widemargin.core.arrays import Array
 from widemargin.exact import notation
 from widemargin.exact.audit import Audit
 from widemargin.exact.solution import ExactSolution
+from widemargin.present.explanation.figures.chart import (
+    Chart,
+    draw_rows,
+    floats,
+    row_labels,
+    short_equation,
+)
+from widemargin.present.explanation.figures.labels import Labeller
 from widemargin.present.figures import canvas
-from widemargin.present.figures.chart import Chart, draw_rows, floats, row_labels
-from widemargin.present.figures.labels import Labeller
 
 # Where on a line its equation may go: near an end, where the points are not.
 _NEAR_ENDS = [share for k in range(8, 51, 2) for share in (1 - k / 100, k / 100)]
@@ -45,7 +51,7 @@ def flats_of(solution: ExactSolution, chart: Chart) -> list[Flat]:
             w,
             float(floats(solution.b - value)),
             name,
-            canvas.equation(solution.equation(level), level),
+            short_equation(solution.equation(level), level),
             style,
         )
         for value, level, name, style in [
@@ -57,7 +63,7 @@ def flats_of(solution: ExactSolution, chart: Chart) -> list[Flat]:
 
 
 def audited_flat(audit: Audit, chart: Chart) -> Flat:
-    equation = canvas.equation(audit.equation(), "0")
+    equation = short_equation(audit.equation(), "0")
     return Flat(
         chart.normal(audit.w), float(floats(audit.b)), "your line", equation, canvas.AUDITED
     )
@@ -156,7 +162,7 @@ def draw_flat(ax: Any, solution: ExactSolution, chart: Chart, audit: Audit | Non
         margin = f"margin {notation.length(1 / solution.norm_squared)}"
         key_flat(labeller, flats[0], box, margin)
         labelled = [label_flat(labeller, flat, box) for flat in flats[1:]]
-        details = [] if all(labelled) else [canvas.equation(solution.equation("±1"), "±1")]
+        details = [] if all(labelled) else [short_equation(solution.equation("±1"), "±1")]
         details.append(f"width {notation.length(4 / solution.norm_squared)}")
         canvas.key(ax, _entry(flats[1].name, details), **canvas.MARGIN)
     else:

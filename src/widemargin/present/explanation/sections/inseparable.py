@@ -6,7 +6,7 @@ from fractions import Fraction
 from widemargin.exact import lifting, notation
 from widemargin.exact.numbers import Vector
 from widemargin.exact.solution import ExactSolution, Overlap
-from widemargin.present.formats.document import (
+from widemargin.present.explanation.formats.document import (
     Block,
     Figure,
     Formulas,
@@ -16,7 +16,7 @@ from widemargin.present.formats.document import (
     math,
     say,
 )
-from widemargin.present.sections import answer, wording
+from widemargin.present.explanation.sections import answer, wording
 
 
 def proof(overlap: Overlap) -> Iterator[Block]:

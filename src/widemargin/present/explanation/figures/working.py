@@ -8,10 +8,10 @@ import numpy as np
 from widemargin.core.errors import InputError
 from widemargin.exact import notation
 from widemargin.exact.solution import ExactSolution
+from widemargin.present.explanation.figures.chart import Chart, draw_rows
+from widemargin.present.explanation.figures.flat import arrow, flats_of, labeller_for, set_stage
+from widemargin.present.explanation.figures.labels import MAX_NAMED_ROWS
 from widemargin.present.figures import canvas
-from widemargin.present.figures.chart import Chart, draw_rows
-from widemargin.present.figures.flat import arrow, flats_of, labeller_for, set_stage
-from widemargin.present.figures.labels import MAX_NAMED_ROWS
 
 PURPLE = "#8e4585"
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from widemargin.exact.notation import LATEX_SYMBOLS, to_latex
-from widemargin.present.formats import document as doc
+from widemargin.present.explanation.formats import document as doc
 
 PREAMBLE = r"""\documentclass{article}
 \usepackage{iftex}

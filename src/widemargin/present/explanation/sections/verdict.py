@@ -7,8 +7,8 @@ from widemargin.exact import notation
 from widemargin.exact.audit import Audit
 from widemargin.exact.numbers import dot
 from widemargin.exact.solution import ExactSolution
-from widemargin.present.formats.document import Block, Heading, Table, line, math, say
-from widemargin.present.sections import wording
+from widemargin.present.explanation.formats.document import Block, Heading, Table, line, math, say
+from widemargin.present.explanation.sections import wording
 
 
 def verdict(audit: Audit, all_rows: bool) -> Iterator[Block]:

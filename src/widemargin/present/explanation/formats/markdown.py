@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from widemargin.exact.notation import to_latex
-from widemargin.present.formats import document as doc
+from widemargin.present.explanation.formats import document as doc
 
 # Anything that can start inline markup, a table cell, a formula, an emoji or a bare link.
 _ACTIVE = re.compile(r"[\\`*_\[\]<>$|&~#@^]|:(?=\S)|(?<=www)\.", re.IGNORECASE)

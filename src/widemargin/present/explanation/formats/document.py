@@ -3,7 +3,6 @@
 Every `str` in a line is literal text, and each format escapes it. Only `Math` is markup.
 """
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -12,6 +11,7 @@ from typing import Literal, TypeAlias
 from widemargin.exact import notation
 from widemargin.exact.audit import Audit
 from widemargin.exact.solution import ExactSolution, Overlap
+from widemargin.present.printable import printable
 
 Subject: TypeAlias = ExactSolution | Overlap | Audit
 View: TypeAlias = Literal["auto", "data", "features", "working"]
@@ -102,15 +102,3 @@ def display(*formulas: str) -> Formulas:
 
 def math(value: str | Fraction) -> Line:
     return line("${}$", value)
-
-
-def printable(text: str) -> str:
-    """Spell out what would move a terminal's cursor, break a row, or reverse the text's order."""
-
-    def acts(character: str) -> bool:
-        reorders = "\u202a" <= character <= "\u202e" or "\u2066" <= character <= "\u2069"
-        return reorders or unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
-
-    if text.isprintable():
-        return text
-    return "".join(c.encode("unicode_escape").decode() if acts(c) else c for c in text)

@@ -2,29 +2,21 @@
 
 import argparse
 import json
-import platform
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import closing
-from datetime import date
-from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-
-from joblib import cpu_count
 
 from benchmarks import footprint, report
 from benchmarks.cases import CASES, Case
 from benchmarks.chart import chart
 from benchmarks.contest import Contest, Row, Settings
+from benchmarks.publishing import DOCS, describe_run, replace_generated
 from benchmarks.worker import WorkerError
 from widemargin.files.output import write_whole
 
-DOCS = Path(__file__).parent.parent / "docs"
 CHART = "images/benchmark.png"
-START, END = "<!-- generated: start -->", "<!-- generated: end -->"
 
 _FOR_SVC = ["fit", "float32", "agreement", "predict", "one-row", "small-fit", "cores"]
 MEASURES_OF_GROUP = {
@@ -43,7 +35,7 @@ def main(arguments: list[str] | None = None) -> None:
     if options.keep and saved.exists():
         record = json.loads(saved.read_text())
     if options.measure:
-        record["runs"].append(_describe_run(options.repeats))
+        record["runs"].append(describe_run(options.repeats))
     (options.out / CHART).parent.mkdir(parents=True, exist_ok=True)
     for measure, name, row in _measure(options):
         print(report.summary(measure, name, row), file=sys.stderr, flush=True)
@@ -108,22 +100,6 @@ def _measure(options: argparse.Namespace) -> Iterator[tuple[str, str, Row]]:
             yield from ((measure, name, row) for name, row in run().items())
 
 
-def _describe_run(repeats: int) -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    text = cpuinfo.read_text() if cpuinfo.exists() else ""
-    found = re.search(r"model name\s*: (.*)", text)
-    processor = found[1] if found else platform.processor() or platform.machine()
-    vectors = "".join(f", {name}" for name in ("avx2", "avx512f") if name in text.split())
-    packages = ["widemargin", "numpy", "numba", "scikit-learn"]
-    has_intelex = find_spec("sklearnex") is not None
-    versions = [f"{p} {version(p)}" for p in packages + ["scikit-learn-intelex"] * has_intelex]
-    return (
-        f"Measured on {date.today()} with {cpu_count()} cores ({processor}{vectors}), "
-        f"{platform.system()}, Python {platform.python_version()}, {', '.join(versions)}"
-        f"{'' if has_intelex else ', and without scikit-learn-intelex'}. Median of {repeats}."
-    )
-
-
 def _write_page(record: dict[str, Any], folder: Path) -> str:
     """Write the chart under `folder`, and return the Markdown that shows it."""
     parts = list(dict.fromkeys(record["runs"]))
@@ -141,12 +117,6 @@ def _publish(record: dict[str, Any], docs: Path) -> None:
     if any(row.get("reused") or row.get("repeats", 3) < 3 for row in rows):
         sys.exit("Not published: some kept rows come from a tuning run. Measure them again.")
     replace_generated(docs / "benchmarks.md", _write_page(record, docs))
-
-
-def replace_generated(path: Path, page: str) -> None:
-    text = path.read_text(encoding="utf-8")
-    before, after = text[: text.index(START)], text[text.index(END) :]
-    write_whole(path, f"{before}{START}\n\n{page}\n{after}")
 
 
 if __name__ == "__main__":

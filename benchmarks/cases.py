@@ -70,7 +70,7 @@ class Case:
     first_rows: int | None = None
 
     def load(self, folder: Path) -> Data:
-        X, y, X_test = _read(folder / self.file)
+        X, y, X_test = read_set(folder / self.file)
         count = self.first_rows or len(y)
         if X_test is not None:
             data = Data(X[:count], y[:count], X_test, "test")
@@ -84,7 +84,7 @@ class Case:
         return data
 
 
-def _read(path: Path) -> tuple[Matrix, Array, Matrix | None]:
+def read_set(path: Path) -> tuple[Matrix, Array, Matrix | None]:
     if path.suffix != ".npz":
         from widemargin.files.libsvm import read_libsvm
 

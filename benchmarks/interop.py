@@ -15,9 +15,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
-from benchmarks.__main__ import _describe_run
 from benchmarks.cases import Case, standardised
 from benchmarks.linear.contest import in_turns
+from benchmarks.publishing import describe_run
 from widemargin.files.libsvm import read_libsvm
 
 WIDEMARGIN = str(Path(sysconfig.get_path("scripts"), "widemargin"))
@@ -49,7 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
     commands = [COMMANDS[name] for name in COMMANDS if name in options.measure]
     if commands and not shutil.which("svm-train", path=options.programs):
         parser.error("LIBSVM's programs were not found. Name their folder with --programs.")
-    print(_describe_run(options.repeats))
+    print(describe_run(options.repeats))
     with TemporaryDirectory() as name:
         folder = Path(name)
         if "read" in options.measure:

@@ -214,14 +214,14 @@ def section_tables(
 def _table(section: Section, rows: dict[str, Row]) -> Iterator[str]:
     cells = {name: section.cells(row) for name, row in rows.items() if "error" not in row}
     titles = list(next(iter(cells.values()), {}))
-    yield _line(["Case", *titles, "Check"])
-    yield _line(["---"] * (len(titles) + 2))
+    yield table_line(["Case", *titles, "Check"])
+    yield table_line(["---"] * (len(titles) + 2))
     for name, row in rows.items():
         figures = [cells.get(name, {}).get(title, "") for title in titles]
-        yield _line([name, *figures, section.verdict(name, row)])
+        yield table_line([name, *figures, section.verdict(name, row)])
 
 
-def _line(cells: list[str]) -> str:
+def table_line(cells: list[str]) -> str:
     return "| " + " | ".join(cell.replace("\n", " ") for cell in cells) + " |"
 
 

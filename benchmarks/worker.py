@@ -4,8 +4,11 @@ import multiprocessing
 import signal
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, Self
+
+import psutil
 
 if "forkserver" in multiprocessing.get_all_start_methods():
     _CONTEXT: Any = multiprocessing.get_context("forkserver")
@@ -17,6 +20,10 @@ else:
 
 class WorkerError(Exception):
     """The child raised an error, died or ran out of time."""
+
+
+class TooSlowError(WorkerError):
+    """The child ran out of time."""
 
 
 class Worker:
@@ -34,7 +41,8 @@ class Worker:
             if self._pipe.poll(limit):
                 error, result = self._pipe.recv()
             else:
-                error = f"stopped after {limit:.3g} s"
+                self.stop()
+                raise TooSlowError(f"stopped after {limit:.3g} s")
         except (EOFError, ConnectionError):
             error = "the process died"
         if error:
@@ -46,6 +54,11 @@ class Worker:
         return bool(self._process.is_alive())
 
     def stop(self) -> None:
+        if self._pipe.closed:
+            return
+        with suppress(psutil.NoSuchProcess):
+            for descendant in psutil.Process(self._process.pid).children(recursive=True):
+                descendant.kill()
         self._process.kill()
         self._process.join()
         self._pipe.close()
@@ -60,6 +73,8 @@ class Worker:
 def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     warnings.simplefilter("ignore", FutureWarning)
+    # joblib starts no processes from a daemon, and `GridSearchCV` would then have one core.
+    multiprocessing.current_process().daemon = False
     subject = None
     while True:
         try:

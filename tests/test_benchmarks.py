@@ -6,7 +6,8 @@ import pytest
 from sklearn.datasets import make_blobs
 
 from benchmarks import contest, footprint, report
-from benchmarks.__main__ import END, START, main
+from benchmarks.__main__ import main
+from benchmarks.publishing import END, START
 from benchmarks.worker import Worker, WorkerError
 
 

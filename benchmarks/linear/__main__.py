@@ -10,12 +10,12 @@ from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 
-from benchmarks.__main__ import DOCS, _describe_run, replace_generated
 from benchmarks.cases import Case
 from benchmarks.linear import scale
 from benchmarks.linear.cases import CASES, HELD_OUT
 from benchmarks.linear.contest import LEAST_SECONDS, LinearContest, Row
 from benchmarks.linear.report import SECTIONS, tables
+from benchmarks.publishing import DOCS, describe_run, replace_generated
 from benchmarks.worker import WorkerError
 from widemargin.files.output import write_whole
 
@@ -39,7 +39,7 @@ def main(arguments: list[str] | None = None) -> None:
     peer = (
         f" LIBLINEAR is version {version('liblinear-official')}." if find_spec("liblinear") else ""
     )
-    page = f"{_describe_run(options.repeats)}{peer}\n\n{tables(results)}"
+    page = f"{describe_run(options.repeats)}{peer}\n\n{tables(results)}"
     write_whole(options.out / "report.md", page)
     print(page)
     wrong = [n for m, rows in results.items() for n, r in rows.items() if SECTIONS[m].wrong(n, r)]

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.__main__ import DOCS, _describe_run, replace_generated
+from benchmarks.publishing import DOCS, describe_run, replace_generated
 from benchmarks.report import Row
 from benchmarks.search.contest import CASES, MEMORY_ROWS, Contest, memory
 from benchmarks.search.report import SECTIONS, tables
@@ -31,7 +31,7 @@ def main() -> None:
         print(tables({measure: {name: row}}).splitlines()[4], file=sys.stderr, flush=True)
         results.setdefault(measure, {})[name] = row
         write_whole(options.out, json.dumps(results))
-    page = f"{_describe_run(options.repeats)}\n\n{tables(results)}"
+    page = f"{describe_run(options.repeats)}\n\n{tables(results)}"
     print(page)
     if any(SECTIONS[m].wrong(n, row) for m, rows in results.items() for n, row in rows.items()):
         sys.exit("Some answers are wrong.")

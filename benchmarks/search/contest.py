@@ -15,7 +15,7 @@ from sklearn.preprocessing import MinMaxScaler, scale
 from sklearn.svm import LinearSVC
 
 import widemargin
-from benchmarks.cases import _read
+from benchmarks.cases import read_set
 from benchmarks.footprint import MB, peak_bytes
 from benchmarks.report import Row
 from benchmarks.runner import INTELEX, MODULES, PEER_CACHE_MB, SKLEARN, _timed
@@ -69,7 +69,7 @@ class Contest:
     def __init__(self, case: Case, folder: Path, repeats: int, patience: float) -> None:
         self.case, self.path, self.repeats = case, folder / case.file, repeats
         self.patience = patience
-        X, y, self.X_test = _read(self.path)
+        X, y, self.X_test = read_set(self.path)
         rows = np.random.default_rng(0).permutation(len(y))[: case.rows] if case.rows else ...
         self.X, self.y = X[rows], scale(y[rows]) if case.search == "SVRCV" else y[rows]
         if "gamma" in case.grid:
@@ -136,7 +136,7 @@ class Contest:
 
     def own_grid(self) -> Row:
         if self.X_test is None:
-            X, y, _ = _read(self.path.with_suffix(".t"))
+            X, y, _ = read_set(self.path.with_suffix(".t"))
         else:
             X, y = self.X_test, np.load(self.path)["y_test"]
         searches = {"full": self.ours, "own": getattr(widemargin, self.case.search)()}

@@ -1,0 +1,65 @@
+"""Time every feature beside its best peer, at 100, 3,000 and 100,000 rows."""
+
+import argparse
+import json
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks.publishing import DOCS, describe_run, replace_generated
+from benchmarks.sweep import report
+from benchmarks.sweep.cell import FAMILIES, SIZES, Cell
+from benchmarks.sweep.race import Race
+from widemargin.files.output import write_whole
+
+
+def main(arguments: list[str] | None = None) -> None:
+    options = _parse(arguments)
+    options.out.parent.mkdir(parents=True, exist_ok=True)
+    rows = json.loads(options.out.read_text()) if options.keep and options.out.exists() else {}
+    with closing(Race(options.data, options.repeats, options.stop_at)) as race:
+        for family, cell in _chosen(options):
+            names = {"feature": cell.feature, "shape": cell.shape, "rows": cell.rows}
+            rows[cell.name] = row = {"family": family} | names | race.run(cell)
+            print(report.summary(cell.name, row), file=sys.stderr, flush=True)
+            write_whole(options.out, json.dumps(rows, indent=1))
+    page = f"{describe_run(options.repeats)}\n\n{report.tables(list(rows.values()))}"
+    write_whole(options.out.with_suffix(".md"), page)
+    if failed := [name for name, row in rows.items() if "error" in row]:
+        sys.exit("\n".join(["These failed:", *failed]))
+    if options.publish:
+        replace_generated(options.publish / "sweep.md", page)
+
+
+def _parse(arguments: list[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.sweep", description=__doc__)
+    add = parser.add_argument
+    add("data", type=Path, help="the folder that holds the data sets")
+    add("--families", nargs="*", choices=FAMILIES, default=list(FAMILIES))
+    add("--only", default="", metavar="REGEX", help="cells whose 'feature, input, rows' matches")
+    add("--rows", nargs="+", type=int, choices=SIZES, default=SIZES)
+    add("--repeats", type=int, default=3, help="timed turns for each figure (default: 3)")
+    add("--stop-at", type=float, default=2.5, help="stop a peer at this many times our time")
+    add("--out", type=Path, default=Path("build/sweep.json"), help="the tables go beside it")
+    add("--keep", action="store_true", help="keep the cells in OUT that are not measured again")
+    add("--publish", nargs="?", type=Path, const=DOCS, metavar="DOCS", help="update sweep.md")
+    options = parser.parse_args(arguments)
+    if options.repeats < (3 if options.publish else 1):
+        parser.error("--repeats must be at least 1, and at least 3 to publish")
+    return options
+
+
+def _chosen(options: argparse.Namespace) -> Iterator[tuple[str, Cell]]:
+    for family in options.families:
+        for cell in import_module(f"benchmarks.sweep.{family}").cells():
+            if report.nearest_size(cell.rows) in options.rows and re.search(
+                options.only, cell.name
+            ):
+                yield family, cell
+
+
+if __name__ == "__main__":
+    main()

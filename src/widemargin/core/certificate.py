@@ -12,11 +12,12 @@ class Certificate:
 
     Attributes
     ----------
-    converged
-        Whether the violation is within `tol`, and the gap, where there is one, is under 1%.
-    kkt_violation
+    converged : bool
+        Whether the violation is within `tol`, and the gap, where there is one, is under 1%. For
+        `LinearSVC` and `LinearSVR`, whether the gap is within `tol`.
+    kkt_violation : float
         The largest breach of the optimality conditions, in the units of the decision function.
-    duality_gap
+    duality_gap : float
         (primal − dual) / primal, or NaN where that has no meaning.
     """
 

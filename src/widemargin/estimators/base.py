@@ -92,7 +92,19 @@ class KernelEstimator(Estimator):
 
     @by_block
     def predict(self, X: Any) -> Array:
-        """For each row of X: its class, its regression value, or +1 (inlier) or −1 (outlier)."""
+        """Predict each row of X.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_rows, n_columns)
+            With `kernel="precomputed"`, the kernel values with the training rows.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+            Classes, regression values, or for one class +1 (inlier) and −1 (outlier). Dask input
+            gives a Dask array.
+        """
         rows = self._placed_rows(X)
         return predict(self.model_, rows, getattr(self, "break_ties", True), self.n_jobs)
 

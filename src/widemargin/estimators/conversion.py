@@ -28,10 +28,28 @@ def sklearn_name(model: Any) -> str | None:
 
 
 def from_sklearn(model: Any) -> Any:
-    """widemargin's estimator of the same name, with the same parameters and predictions.
+    """Turn a fitted `sklearn.svm` model into widemargin's, without fitting it again.
 
-    `model` is a fitted `sklearn.svm` estimator, or a pipeline that ends in one. Nothing is
-    refitted, so the result has no certificate, and it keeps LIBSVM's rules for ties.
+    Parameters
+    ----------
+    model : estimator
+        A fitted `SVC`, `NuSVC`, `SVR`, `NuSVR`, `OneClassSVM`, `LinearSVC` or `LinearSVR` from
+        scikit-learn, or a pipeline that ends in one. Its kernel may not be a callable.
+
+    Returns
+    -------
+    estimator
+        widemargin's estimator of the same name, or a pipeline that ends in it, with the same
+        parameters and predictions. It keeps LIBSVM's rules for ties. Nothing was solved, so its
+        `certificate_` is not `converged`.
+
+    Examples
+    --------
+    >>> from sklearn import svm
+    >>> from widemargin import from_sklearn
+    >>> theirs = svm.SVC().fit([[0], [1], [2], [3]], [0, 0, 1, 1])
+    >>> from_sklearn(theirs).predict([[0.5], [2.5]]).tolist()
+    [0, 1]
     """
     if isinstance(model, Pipeline):
         *steps, (name, last) = model.steps

@@ -64,8 +64,18 @@ class Estimator(BaseEstimator):
             With `kernel="precomputed"`, the (n_rows, n_rows) kernel matrix. A Dask array or data
             frame is fitted where it lies, on the active client's workers.
         y : array of shape (n_rows,)
+            Each row's class or target.
         sample_weight : array of shape (n_rows,), optional
             A weight of k counts as k copies of the row.
+
+        Returns
+        -------
+        self
+
+        Warns
+        -----
+        ConvergenceWarning
+            If the fit did not converge. The message gives the cause and the cure.
         """
         self._check_parameters()
         fitted = object.__new__(type(self))
@@ -102,8 +112,33 @@ def progress_of(estimator: Any) -> Any:
 def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
     """Recompute a fitted model's certificate in float64, with none of the solver's code.
 
-    X, y and `sample_weight` are what it was fitted on. On other data it is not `converged`.
     For a kernel model, this computes every row's kernel value with every support vector.
+
+    Parameters
+    ----------
+    model : estimator
+        Any of widemargin's fitted estimators. For a search, its `best_estimator_` is checked.
+    X : array, data frame or sparse matrix of shape (n_rows, n_columns)
+        The rows that it was fitted on, in the same order.
+    y : array of shape (n_rows,), optional
+        Their classes or targets. `OneClassSVM` needs none.
+    sample_weight : array of shape (n_rows,), optional
+        Their weights, if the fit had any.
+
+    Returns
+    -------
+    Certificate
+        On other data, or for a model that was altered, it is not `converged`.
+
+    Examples
+    --------
+    >>> from widemargin import SVC, verify
+    >>> X, y = [[0], [1], [2], [3]], [0, 0, 1, 1]
+    >>> model = SVC().fit(X, y)
+    >>> verify(model, X, y).converged
+    True
+    >>> verify(model, X, [0, 1, 0, 1]).converged
+    False
     """
     model = getattr(model, "best_estimator_", model)
     if not isinstance(model, Estimator):

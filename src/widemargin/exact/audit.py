@@ -4,35 +4,44 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
+from widemargin.core.docstrings import borrowing
 from widemargin.core.errors import InputError
 from widemargin.exact import notation
 from widemargin.exact.features import FeatureSpace
 from widemargin.exact.numbers import Vector, dot, to_fraction, to_vector
 from widemargin.exact.problem import Problem, make_problem
 from widemargin.exact.solution import ExactSolution, Overlap, Summarised
-from widemargin.exact.solve import solve
+from widemargin.exact.solve import solve, solve_exact
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit(Summarised):
-    """The verdict on a proposed boundary.
+    """The verdict on a proposed boundary. `audit` returns it.
 
     Attributes
     ----------
-    w, b, signed_margins
-        The boundary, turned to face the positive class. If it separates, it is also rescaled so
-        that its least signed margin is 1.
-    typed_w, typed_b, typed_margins
-        The same as they were given.
-    separates
+    w : tuple of Fraction
+        The boundary's normal, turned to face the positive class. If the boundary separates, it is
+        also rescaled so that the least signed margin is 1.
+    b : Fraction
+        Its constant, turned and rescaled likewise.
+    signed_margins : tuple of Fraction
+        y(w·x + b) for each row.
+    typed_w : tuple of Fraction
+        w as it was given.
+    typed_b : Fraction
+        b as it was given.
+    typed_margins : tuple of Fraction
+        The signed margins of `typed_w` and `typed_b`.
+    separates : bool
         Whether every row is strictly on its own side.
-    support
+    support : list of int
         The zero-based rows with the least signed margin, which set the margin.
-    margin_squared
+    margin_squared : Fraction or None
         The squared distance to the nearest row, or None if the boundary does not separate.
-    objective
-        With C, the least ½|w|² + C Σ slack over all rescalings of the boundary.
-    best
+    objective : Fraction or None
+        With C, the least `½|w|² + C Σ slack` over all rescalings of the boundary.
+    best : ExactSolution or Overlap
         The optimum, or the proof that nothing separates the classes.
     """
 
@@ -64,9 +73,11 @@ class Audit(Summarised):
         return self.margin_squared == self.best.margin_squared
 
     def equation(self) -> str:
+        """The boundary, as a formula."""
         return notation.boundary(self.w, self.b, self.best.problem.variables)
 
     def summary(self) -> dict[str, str]:
+        """The main figures as formulas, by what each one is."""
         lines = {"boundary": self.equation(), "separates": "yes" if self.separates else "no"}
         if self.margin_squared:
             lines["margin"] = notation.length(self.margin_squared)
@@ -75,11 +86,38 @@ class Audit(Summarised):
         return lines | {"optimal": "yes" if self.optimal else "no"}
 
 
+@borrowing(solve_exact)
 def audit(
     X: Any, y: Any, w: Any, b: Any = 0, *, C: Any = None, fit_intercept: bool = True,
     positive: Any = None,
 ) -> Audit:  # fmt: skip
-    """Judge the boundary w·x + b = 0 against the best one. The rest is as for `solve_exact`."""
+    """Judge the boundary w·x + b = 0 against the best one, in exact fractions.
+
+    Parameters
+    ----------
+    X, y
+        As for `solve_exact`.
+    w : list or array of shape (n_columns,)
+        The boundary's normal, at any scale and facing either way.
+    b : number or str, default 0
+        The boundary's constant.
+    C, fit_intercept, positive
+        As for `solve_exact`.
+
+    Returns
+    -------
+    Audit
+        Whether the boundary separates and is optimal, its margins, and the best solution.
+
+    Examples
+    --------
+    >>> from widemargin import audit
+    >>> verdict = audit([(-1, 1), (2, 0)], [-1, 1], w=(1, 0), b=-0.5)
+    >>> verdict.separates, verdict.optimal
+    (True, False)
+    >>> verdict.margin_squared, verdict.best.margin_squared
+    (Fraction(9, 4), Fraction(5, 2))
+    """
     problem = make_problem(X, y, C, fit_intercept=fit_intercept, positive=positive)
     return judge(solve(problem), to_vector(w, "w"), to_fraction(b, "b"))
 

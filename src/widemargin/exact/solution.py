@@ -29,19 +29,23 @@ class Summarised:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ExactSolution(Summarised):
-    """The optimum of an SVM, in fractions.
+    """The optimum of an SVM, in fractions. `solve_exact` returns it.
 
     Attributes
     ----------
-    w, b
+    w : tuple of Fraction
         The decision function is w·x + b. With a kernel or a map, `w` holds the coefficient of each
         of `feature_names`.
-    b_interval
-        The least and greatest optimal b. `b` is their midpoint.
-    alpha
+    b : Fraction
+        The midpoint of `b_interval`.
+    b_interval : (Fraction, Fraction)
+        The least and greatest optimal b.
+    alpha : tuple of Fraction
         One multiplier for each row. If several sets are optimal, this is the one of least norm.
-    signed_margins
+    signed_margins : tuple of Fraction
         y(w·x + b) for each row.
+    problem : Problem
+        The rows, signs and options, as they were read.
     """
 
     problem: Problem
@@ -53,16 +57,17 @@ class ExactSolution(Summarised):
 
     @property
     def feature_names(self) -> tuple[str, ...]:
+        """What each entry of `w` multiplies, as it would be typed."""
         return tuple(notation.to_ascii(name) or "1" for name in self.problem.space.names)
 
     @cached_property
     def norm_squared(self) -> Fraction:
-        """|w|², measured in the feature space."""
+        """`|w|²`, measured in the feature space."""
         return self.problem.space.norm_squared(self.w)
 
     @property
     def margin_squared(self) -> Fraction | None:
-        """1/|w|², or None if w = 0 and there is no boundary."""
+        """`1/|w|²`, or None if w = 0 and there is no boundary."""
         return 1 / self.norm_squared if self.norm_squared else None
 
     @cached_property
@@ -72,10 +77,12 @@ class ExactSolution(Summarised):
 
     @cached_property
     def on_margin(self) -> list[int]:
+        """The zero-based rows whose signed margin is exactly 1."""
         return [i for i in self.support if self.signed_margins[i] == 1]
 
     @cached_property
     def slacks(self) -> Vector:
+        """For each row, how far its signed margin falls short of 1."""
         slacks = [Fraction(0)] * len(self.alpha)
         for i in self.support:
             slacks[i] = 1 - self.signed_margins[i]
@@ -83,13 +90,13 @@ class ExactSolution(Summarised):
 
     @cached_property
     def primal_objective(self) -> Fraction:
-        """½|w|² + C Σ slack."""
+        """`½|w|² + C Σ slack`."""
         slack = sum(self.slacks[i] for i in self.support)
         return self.norm_squared / 2 + (self.problem.C or 0) * slack
 
     @cached_property
     def dual_objective(self) -> Fraction:
-        """Σα − ½|w|²."""
+        """`Σα − ½|w|²`, which always equals `primal_objective`."""
         return sum(self.alpha[i] for i in self.support) - self.norm_squared / 2
 
     @property
@@ -113,13 +120,25 @@ class ExactSolution(Summarised):
         return notation.equation(self.w, self.b, self.problem.space.names, level)
 
     def decision_function(self, X: Any) -> Vector:
-        """w·x + b for each row of X."""
+        """w·x + b for new rows.
+
+        Parameters
+        ----------
+        X : list of rows, array or data frame of shape (n_rows, n_columns)
+            As `solve_exact` takes them, before any kernel or map.
+
+        Returns
+        -------
+        tuple of Fraction
+            A row whose value is at least 0 is classified as positive.
+        """
         points, width = to_points(X, "X", limit_rank=False), len(self.problem.variables)
         if len(points[0]) != width:
             raise InputError(f"the rows have {len(points[0])} values, but the data has {width}")
         return tuple(dot(self.w, self.problem.space.values(x)) + self.b for x in points)
 
     def summary(self) -> dict[str, str]:
+        """The main figures as formulas, by what each one is."""
         lines = {"w": notation.vector(self.w), "b": notation.number(self.b)}
         if self.has_boundary:
             lines |= {"boundary": self.equation(), "margin": notation.length(1 / self.norm_squared)}
@@ -133,8 +152,16 @@ class ExactSolution(Summarised):
 class Overlap:
     """The proof that no boundary separates the classes.
 
-    With an intercept, each class's `weights` sum to 1, and both weighted means of the features are
-    `point`. Without one, all the weights sum to 1, and Σ weight × y × features is the origin.
+    Attributes
+    ----------
+    weights : dict of int to Fraction
+        A positive weight for each of a few zero-based rows. With an intercept, each class's sum
+        to 1. Without one, they all do.
+    point : tuple of Fraction
+        With an intercept, both classes' weighted mean of the features. Without one, it is
+        Σ weight × y × features, which is the origin.
+    problem : Problem
+        The rows, signs and options, as they were read.
     """
 
     problem: Problem

@@ -43,28 +43,56 @@ def solve_exact(
 ) -> ExactSolution:
     """Solve a two-class SVM in exact fractions.
 
+    Every answer is verified by a checker that shares no code with the solver.
+
     Parameters
     ----------
-    X
-        Rows of integers, floats, Decimals, Fractions or text such as "1/3". A float means its
-        shortest decimal, so 0.1 is 1/10. A flat list is one column.
-    y
-        Two distinct labels. "+" and "+1" are positive, and otherwise the greater label is.
-    C
-        The cost of slack. None is the hard margin.
-    kernel, degree, gamma, coef0
-        "linear", or "poly" for (gamma x·z + coef0)^degree.
-    feature_map
+    X : list of rows, array or data frame of shape (n_rows, n_columns)
+        Integers, floats, Decimals, Fractions or text such as "1/3". A float means its shortest
+        decimal, so 0.1 is 1/10. A flat list is one column.
+    y : list or array of shape (n_rows,)
+        Two distinct labels.
+    C : number or str, optional
+        The cost of slack. Without it, the margin is hard.
+    kernel : {"linear", "poly"}, default "linear"
+        "poly" is `(gamma x·z + coef0)^degree`. Its defaults are not those of `SVC`.
+    degree : int, default 2
+        The degree of the polynomial kernel.
+    gamma : number or str, default 1
+        The scale of the polynomial kernel.
+    coef0 : number or str, default 1
+        The constant in the polynomial kernel, which is at least 0.
+    feature_map : str or callable, optional
         Text such as "x, x^2", or a function from one row, a tuple of Fractions, to its features.
-    fit_intercept
+    fit_intercept : bool, default True
         False holds b at 0.
-    positive
-        The label of the positive class.
+    positive : label, optional
+        The positive class. By default it is "+" or "+1", or else the greater label.
+
+    Returns
+    -------
+    ExactSolution
+        w, b, the multipliers and the margins, as Fractions.
 
     Raises
     ------
     NotSeparableError
         If C is None and no boundary separates the classes.
+    InputError
+        If the input cannot be read, or is past a limit on its size.
+
+    See Also
+    --------
+    explain : The same answer, with its reasoning.
+
+    Examples
+    --------
+    >>> from widemargin import solve_exact
+    >>> solution = solve_exact([(-1, 1), (2, 0)], [-1, 1])
+    >>> solution.w, solution.b
+    ((Fraction(3, 5), Fraction(-1, 5)), Fraction(-1, 5))
+    >>> solution.margin_squared
+    Fraction(5, 2)
     """
     problem = make_problem(
         X, y, C, kernel=kernel, degree=degree, gamma=gamma, coef0=coef0,

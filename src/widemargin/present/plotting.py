@@ -24,21 +24,40 @@ def plot(
     view: View = "auto",
     **options: Any,
 ) -> Any:
-    """Draw an exact answer or a fitted model, and return the Matplotlib axes.
+    """Draw an exact answer, a fitted model or a search's scores.
 
     Parameters
     ----------
-    subject
-        A result of `solve_exact`, `audit` or `explain`, or a fitted estimator with its rows as `X`
-        and `y`. `plot(X, y, **options)` draws `explain(X, y, **options)`. A fitted search with no
-        rows gives the heat map of its scores.
-    ax
+    subject : ExactSolution, Audit, Explanation, estimator or rows
+        A result of `solve_exact`, `audit` or `explain`, or a fitted estimator, pipeline or search.
+        A search with no X gives the heat map of its scores. `plot(X, y, **options)` draws
+        `explain(X, y, **options)`.
+    X : array, data frame or sparse matrix of shape (n_rows, n_columns), optional
+        The rows to draw with a fitted model. The default is its support vectors.
+    y : array of shape (n_rows,), optional
+        Their classes or targets. The default is the model's predictions.
+    ax : matplotlib.axes.Axes, optional
         Where to draw. A view in three dimensions replaces flat axes with 3-D ones in their place.
-    path
+    path : str or Path, optional
         A .png, .svg or .pdf file to write. Without it, and without `ax`, pyplot holds the figure.
-    view
-        "data" is the rows' own space, "features" is that of a kernel or map, and "working" shows
-        why the width is 2/|w|. "auto" is "data", with "features" beside it if there is room.
+    view : {"auto", "data", "features", "working"}, default "auto"
+        For an exact answer. "data" is the rows' own space, "features" is that of a kernel or map,
+        and "working" shows why the width is `2/|w|`. "auto" is "data", with "features" beside it
+        if there is room.
+    **options
+        Those of `explain`, where `subject` is not yet explained.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes, or with two panels the first.
+
+    Examples
+    --------
+    >>> from widemargin import SVC, plot, solve_exact
+    >>> X, y = [(-1, 1), (2, 0)], [-1, 1]
+    >>> ax = plot(solve_exact(X, y), path="exact.svg")
+    >>> ax = plot(SVC().fit(X, y), X, y, path="fitted.png")
     """
     kind = None if path is None else format_of(path)
     if X is None and "param_C" in getattr(subject, "cv_results_", ()):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from widemargin.core.arrays import Array, Matrix
+from widemargin.core.docstrings import borrowing
 from widemargin.estimators.classifiers import SVC
 from widemargin.estimators.regressors import SVR
 from widemargin.estimators.search.base import Search, positive_numbers
@@ -43,6 +44,7 @@ class KernelSearch(Search):
         return KernelCells(X, folds, settings), start
 
 
+@borrowing(SVC)
 class SVCCV(KernelSearch):
     """`SVC` with C and gamma chosen by cross-validation, in about the time of a few fits.
 
@@ -51,31 +53,64 @@ class SVCCV(KernelSearch):
 
     Parameters
     ----------
-    Cs, gammas : lists of positive numbers, optional
-        The grid. An axis that is not given is chosen from the data's scale, from coarse to fine.
-        `gammas` may hold "scale" and "auto", which are worked out once, from all the rows.
+    Cs : list of float, optional
+        The values of C. By default they are chosen from the data's scale, from coarse to fine.
+    gammas : list of float, optional
+        The values of gamma, by default chosen from the data's scale. "scale" and "auto" may be
+        among them, and are worked out once, from all the rows.
     cv : int, splitter or list of (train, test) row numbers, default 5
-        As in `GridSearchCV`. A number means stratified folds that are not shuffled.
+        As in `GridSearchCV`. A number means folds that are not shuffled, stratified for classes.
     scoring : str, callable, list or dict, optional
-        As in `GridSearchCV`. The default is accuracy.
+        As in `GridSearchCV`. The default is accuracy, or R² for regression.
     refit : bool or str, default True
         Whether to fit the best cell on all the rows. With several scores, the one to choose by.
+    kernel, degree, coef0, probability, tol
+        As for `SVC`.
+    cache_size : float, optional
+        A cap on the whole search's kernel caches and folds, in MB. The default is a quarter of the
+        process's memory.
+    class_weight, verbose, random_state, n_jobs, device
+        As for `SVC`.
     max_time : float, optional
         A limit in seconds on the whole search, with its final fit.
-
-    The other parameters are those of `SVC`. `cache_size` caps the whole search.
 
     Attributes
     ----------
     best_params_ : dict
+        The best cell's "C", and its "gamma" if the kernel has one.
     best_score_ : float
         The best cell's mean over the folds. Having been chosen as the best, it is a little hopeful.
-    best_estimator_ : SVC
-        Fitted on all the rows. `predict`, `classes_` and `certificate_` are its own.
+    best_estimator_ : estimator
+        The best cell, fitted on all the rows. It is absent with `refit=False`.
+    best_index_ : int
+        The best cell's place in `cv_results_`. Of equal scores, it is the first.
     cv_results_ : dict of arrays of shape (n_cells,)
-        As in `GridSearchCV`, with `converged` too.
-    best_index_, n_splits_, refit_time_, scorer_, n_features_in_, feature_names_in_
-        As in `GridSearchCV`.
+        As in `GridSearchCV`, with "converged" too. It lists only the cells that were scored.
+    n_splits_ : int
+        The number of folds, which is under `cv` if there are too few rows.
+    refit_time_ : float
+        The seconds that the final fit took.
+    scorer_ : callable
+        What `score` calls.
+    certificate_ : Certificate
+        That of `best_estimator_`.
+    classes_ : array of shape (n_classes,)
+        The labels, in sorted order.
+    n_features_in_, feature_names_in_
+        As for `SVC`.
+
+    See Also
+    --------
+    plot : Draws the scores as a heat map.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from widemargin import SVCCV
+    >>> X, y = load_iris(return_X_y=True)
+    >>> search = SVCCV(Cs=[0.1, 1], gammas=[0.001, 0.1]).fit(X, y)
+    >>> search.best_params_, round(search.best_score_, 2)
+    ({'C': 1.0, 'gamma': 0.1}, 0.98)
     """
 
     _estimator = SVC
@@ -104,12 +139,36 @@ class SVCCV(KernelSearch):
         self._store(locals())
 
 
+@borrowing(SVR, SVCCV)
 class SVRCV(KernelSearch):
-    """`SVR` with C and gamma chosen by cross-validation.
+    """`SVR` with C and gamma chosen by cross-validation, as `SVCCV` does for classes.
 
-    `epsilon` is not searched. By default it is `SVR`'s 0.1, but where `Cs` is not given it is at
-    most a fifth of the standard deviation of y. A number of folds means runs of consecutive rows,
-    and the default score is R². The rest is as in `SVCCV`.
+    Parameters
+    ----------
+    Cs, gammas, cv, scoring, refit, kernel, degree, coef0
+        As for `SVCCV`.
+    epsilon : float, optional
+        Errors up to this size cost nothing. It is not searched. The default is 0.1, but where `Cs`
+        is not given it is at most a fifth of the standard deviation of y.
+    tol
+        As for `SVR`.
+    cache_size, verbose, n_jobs, device, max_time
+        As for `SVCCV`.
+
+    Attributes
+    ----------
+    best_params_, best_score_, best_estimator_, best_index_, cv_results_, n_splits_, refit_time_
+        As for `SVCCV`.
+    scorer_, certificate_, n_features_in_, feature_names_in_
+        As for `SVCCV`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from widemargin import SVRCV
+    >>> X = np.random.default_rng(0).uniform(0, 6, size=(100, 1))
+    >>> SVRCV().fit(X, np.sin(X[:, 0])).best_score_ > 0.95
+    True
     """
 
     _estimator = SVR

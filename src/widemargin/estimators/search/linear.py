@@ -3,8 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 from widemargin.core.arrays import Matrix
+from widemargin.core.docstrings import borrowing
 from widemargin.estimators.linear import LinearSVC
 from widemargin.estimators.search.base import Search
+from widemargin.estimators.search.kernel import SVCCV
 from widemargin.training.search.folds import Folds
 
 if TYPE_CHECKING:
@@ -12,11 +14,37 @@ if TYPE_CHECKING:
     from widemargin.training.search.walks import Cells
 
 
+@borrowing(LinearSVC, SVCCV)
 class LinearSVCCV(Search):
     """`LinearSVC` with C chosen by cross-validation. Each C starts from the last.
 
-    `Cs`, `cv`, `scoring`, `refit` and `max_time`, and the attributes, are as in `SVCCV`. The other
-    parameters, and `coef_` and `intercept_`, are those of `LinearSVC`.
+    Parameters
+    ----------
+    Cs, cv, scoring, refit
+        As for `SVCCV`.
+    penalty, loss, tol, multi_class, fit_intercept, intercept_scaling, class_weight, verbose
+        As for `LinearSVC`.
+    n_jobs, device
+        As for `LinearSVC`.
+    max_time
+        As for `SVCCV`.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        As for `LinearSVC`.
+    best_params_, best_score_, best_estimator_, best_index_, cv_results_, n_splits_, refit_time_
+        As for `SVCCV`.
+    scorer_, certificate_, classes_, n_features_in_, feature_names_in_
+        As for `SVCCV`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from widemargin import LinearSVCCV
+    >>> X, y = load_iris(return_X_y=True)
+    >>> LinearSVCCV(Cs=[0.001, 1]).fit(X, y).best_params_
+    {'C': 1.0}
     """
 
     _estimator = LinearSVC

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from widemargin.core.docstrings import borrowing
 from widemargin.core.errors import InputError
 from widemargin.exact.audit import Audit, judge
 from widemargin.exact.family import Family, alpha_family
@@ -14,7 +15,7 @@ from widemargin.exact.problem import Problem, make_problem
 from widemargin.exact.removal import Removal, leave_one_out_error, removals
 from widemargin.exact.school import has_school_route
 from widemargin.exact.solution import ExactSolution, Overlap
-from widemargin.exact.solve import solve
+from widemargin.exact.solve import solve, solve_exact
 from widemargin.exact.typed import of_width, parse_labelled_points, parse_line, parse_points
 from widemargin.present.explanation import record
 from widemargin.present.explanation.formats.document import Block, Figure, Heading, Subject
@@ -29,7 +30,23 @@ from widemargin.present.explanation.sections.verdict import verdict
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
-    """Print it, show it in Jupyter, or call a method for another format."""
+    """An exact answer with its reasoning. `explain` returns it.
+
+    Print it, show it in Jupyter, or call a method for another format.
+
+    Attributes
+    ----------
+    result : ExactSolution or Overlap
+        The optimum, or the proof that nothing separates the classes.
+    audit : Audit or None
+        The verdict on `line`, if one was given.
+    queries : list of tuples of Fraction
+        The points of `at`.
+    steps : bool
+        Whether the working is shown.
+    all_rows : bool
+        Whether long tables are shown whole.
+    """
 
     result: ExactSolution | Overlap
     audit: Audit | None = None
@@ -57,12 +74,15 @@ class Explanation:
         return isinstance(solve(replace(self.result.problem, C=None)), ExactSolution)
 
     def text(self, width: int = WIDTH) -> str:
+        """Plain text, with paragraphs wrapped at `width` characters."""
         return write_text(self._blocks(self.steps), width)
 
     def markdown(self) -> str:
+        """Markdown, with formulas between dollar signs."""
         return write_markdown(self._blocks(self.steps))
 
     def latex(self) -> str:
+        """A whole LaTeX file."""
         return write_latex(self._blocks(self.steps))
 
     def html(self) -> str:
@@ -72,11 +92,16 @@ class Explanation:
         return write_html(self._blocks(steps=True))
 
     def json(self) -> str:
+        """`to_dict` as JSON."""
         lines = (f"  {json.dumps(k)}: {json.dumps(v)}" for k, v in self.to_dict().items())
         return "{\n" + ",\n".join(lines) + "\n}\n"
 
     def to_dict(self) -> dict[str, Any]:
-        """What `json` writes. Every row is included, and no fraction is shortened."""
+        """The answer as plain data.
+
+        Fractions are strings such as "3/5", and rows count from 0. Every row is included, and no
+        fraction is shortened.
+        """
         solution = self.solution
         found = {"separable": self.separable, **record.of_solution(solution)}
         found |= record.of_problem(self.result.problem)
@@ -136,6 +161,7 @@ class Explanation:
                 yield from school_route(result)
 
 
+@borrowing(solve_exact)
 def explain(
     X: Any,
     y: Any = None,
@@ -153,19 +179,35 @@ def explain(
 
     Parameters
     ----------
-    X, y, C
-        As for `solve_exact`. X may instead be typed points such as "+(2,0), -(-1,1)", or a result
-        of `solve_exact` or `audit`.
-    steps
+    X : rows, str, ExactSolution or Audit
+        Rows as for `solve_exact`, typed points such as "+(2,0), -(-1,1)", or a result of
+        `solve_exact` or `audit`.
+    y : list or array of shape (n_rows,), optional
+        Two distinct labels, if X is rows.
+    C
+        As for `solve_exact`.
+    steps : bool, default False
         Add the working.
-    line
-        A boundary to judge: an equation such as "x = 0.5", or a pair (w, b).
-    at
-        Points to classify: rows, one point, or text such as "(1,2), (3,4)".
-    all_rows
+    line : str or (w, b), optional
+        A boundary to judge, such as "x = 0.5".
+    at : rows, one point or str, optional
+        Points to classify, such as "(1,2), (3,4)".
+    all_rows : bool, default False
         Do not cut long tables.
     **options
         Those of `solve_exact`, and `names` and `columns` to name the rows and the columns.
+
+    Returns
+    -------
+    Explanation
+        It prints as text, and has a method for each other format.
+
+    Examples
+    --------
+    >>> from widemargin import explain
+    >>> answer = explain("+(2,0), -(-1,1)", line="x = 0.5")
+    >>> answer.to_dict()["boundary"], answer.audit.optimal
+    ('3x - y - 1 = 0', False)
     """
     audit = X if isinstance(X, Audit) else None
     if isinstance(X, ExactSolution | Audit):

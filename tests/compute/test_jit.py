@@ -47,3 +47,22 @@ tempfile.TemporaryFile = refuse
 """
     results = [run(refuse + SMALLEST) for _ in range(2)]
     assert [(result.stdout, result.stderr) for result in results] == [("0\n", "")] * 2
+
+
+def test_cached_code_loads_without_the_compiler_and_a_late_blas_is_held_too():
+    code = """
+import sys
+from threadpoolctl import threadpool_info
+from widemargin.compute.budgets import one_blas_thread
+def counts():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+before = counts()
+with one_blas_thread():
+    print("scipy.linalg" in sys.modules)
+    import scipy.linalg
+    with one_blas_thread():
+        assert counts() <= {1}
+assert counts() == before
+"""
+    run(SMALLEST)
+    assert run(SMALLEST + code).stdout == "1\nFalse\n"

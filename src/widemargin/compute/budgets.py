@@ -1,6 +1,7 @@
 """How many threads, and how much memory, one fit or prediction may use."""
 
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -56,36 +57,43 @@ def cache_bytes(cache_size: float | None) -> int:
 
 
 @cache
-def _blas() -> Any:
-    """Finding the libraries takes milliseconds, so it is done once, after SciPy's has loaded."""
-    import scipy.linalg  # noqa: F401
+def _blas(with_scipy: bool) -> Any:
+    """Finding the libraries takes milliseconds, so it is repeated only once SciPy's has loaded."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
 
 
 _blas_lock = threading.Lock()
-_blas_limits: list[Any] = []
+_blas_limits: dict[Any, Any] = {}
+_blas_holders = 0
 
 
-def _limit_for_any_thread() -> Any:
+def _limit_for_any_thread(libraries: Any) -> Any:
     """A limit that is lifted on leaving it as a context, whichever thread does that."""
-    limits = _blas().limit(limits=1)
+    limits = libraries.limit(limits=1)
     # Once a thread has set a limit, threadpoolctl ignores the others until it leaves a context.
-    with _blas().limit(limits=1):
+    with libraries.limit(limits=1):
         return limits
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread. Where fits overlap, the last to leave restores the first's count."""
+    """Hold BLAS to one thread. Where fits overlap, the last to leave restores the first's count.
+
+    SciPy has its own BLAS, which is held too if `scipy.linalg` was imported before this call.
+    """
+    global _blas_holders
     with _blas_lock:
-        _blas_limits.append(_blas_limits[0] if _blas_limits else _limit_for_any_thread())
+        libraries = _blas("scipy.linalg.lapack" in sys.modules)
+        if libraries not in _blas_limits:
+            _blas_limits[libraries] = _limit_for_any_thread(libraries)
+        _blas_holders += 1
     try:
         yield
     finally:
         with _blas_lock:
-            limits = _blas_limits.pop()
-            if not _blas_limits:
-                with limits:
+            _blas_holders -= 1
+            while _blas_limits and not _blas_holders:
+                with _blas_limits.popitem()[1]:
                     pass

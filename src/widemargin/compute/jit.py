@@ -11,7 +11,7 @@ from typing import Any
 
 import numba
 import platformdirs
-from numba.core import event
+from numba.core import caching, event
 
 # Compiled functions never allocate, so they need no reference counts, on which threads contend.
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -28,6 +28,17 @@ def cache_folder(package: Path) -> str:
     return str(Path(root, digest.hexdigest()[:16]))
 
 
+class _Cache(caching.FunctionCache):
+    """Numba readies its whole compiler before it loads code, which takes a third of a second.
+
+    Code that never allocates needs none of it, and the compiler readies itself when it runs.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It runs without the GIL."""
     dispatcher = numba.njit(**_OPTIONS)(function)
@@ -35,7 +46,7 @@ def compiled(function: Callable[..., Any]) -> Any:
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
     # Numba raises this when no folder is writable. Each process then compiles for itself.
     with contextlib.suppress(RuntimeError):
-        dispatcher.enable_caching()
+        dispatcher._cache = _Cache(function)
     numba.config.CACHE_DIR = users_folder
     return dispatcher
 

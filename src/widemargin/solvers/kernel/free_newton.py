@@ -53,6 +53,8 @@ class NewtonSchedule:
             if steps[p] - self.last[p] >= cost and 2 < size <= state.work.most_block_rows:
                 slots, self.last[p] = batch.bounds[p] + free[1], steps[p]
                 ascent, box = target[free] - state.score[slots], (lower[free], upper[free])
+                import scipy.linalg  # noqa: F401  (so that its BLAS is held too)
+
                 with one_blas_thread():
                     moved = newton_step(
                         state.work.block(batch.rows[slots]), ascent, beta[free], *box, group[free]

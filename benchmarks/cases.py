@@ -86,7 +86,7 @@ class Case:
 
 def read_set(path: Path) -> tuple[Matrix, Array, Matrix | None]:
     if path.suffix != ".npz":
-        from widemargin.files.libsvm import read_libsvm
+        from widemargin.files.libsvm.rows import read_libsvm
 
         rows = read_libsvm(path)
         return rows.X[:, np.unique(rows.X.indices)].toarray(), np.array(rows.labels, float), None

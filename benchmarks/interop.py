@@ -18,7 +18,7 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from benchmarks.cases import Case, standardised
 from benchmarks.linear.contest import in_turns
 from benchmarks.publishing import describe_run
-from widemargin.files.libsvm import read_libsvm
+from widemargin.files.libsvm.rows import read_libsvm
 
 WIDEMARGIN = str(Path(sysconfig.get_path("scripts"), "widemargin"))
 # Short whole numbers, short decimals, and the 16 digits of standardised or weighted values.

@@ -13,7 +13,7 @@ import pandas as pd
 import polars as pl
 
 from widemargin.files.data import read_data
-from widemargin.files.examples.training import Choices, training_set
+from widemargin.files.rows.training import Choices, training_set
 
 ROWS, COLUMNS, REPEATS = 100_000, 20, 3
 # A small process starts the command, since a child's peak memory counts its parent's.

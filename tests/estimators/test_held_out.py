@@ -14,7 +14,7 @@ from widemargin.estimators.tables import held_out
 from widemargin.estimators.tables.file_fit import fit_examples
 from widemargin.estimators.tables.held_out import ONE_FOLD_ROWS, held_out_folds
 from widemargin.estimators.tables.recipe import Recipe, follow
-from widemargin.files.examples.training import Choices, training_set
+from widemargin.files.rows.training import Choices, training_set
 from widemargin.files.tables.frames import frame_table
 from widemargin.model.scores import classification_scores
 

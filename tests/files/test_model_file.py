@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from widemargin import load
 from widemargin.core.errors import InputError
-from widemargin.files.examples.new_rows import RowReader
 from widemargin.files.model_file import read_model
 from widemargin.files.predictions import Predictor
+from widemargin.files.rows.new_rows import RowReader
 from widemargin.files.tables.frames import frame_table
 
 # From `widemargin fit format-1.csv --probability`. It is never made again: every later

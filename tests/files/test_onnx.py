@@ -16,7 +16,7 @@ from widemargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 from widemargin.core.errors import InputError
 from widemargin.estimators.storage import to_saved
 from widemargin.files.onnx import assembly, graph
-from widemargin.files.onnx_file import write_onnx
+from widemargin.files.onnx.export import write_onnx
 from widemargin.model.preparation import Column, IndexedColumns, Preparation, Scaling, TableColumns
 
 

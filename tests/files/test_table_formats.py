@@ -17,9 +17,9 @@ from spreadsheets import ANIMALS, parquet, savings, workbook
 from widemargin.core.errors import InputError
 from widemargin.files import text
 from widemargin.files.data import read_data, read_parts
-from widemargin.files.examples.columns import numbers, read_column
-from widemargin.files.examples.training import Choices, training_set
 from widemargin.files.reading import Reading
+from widemargin.files.rows.columns import numbers, read_column
+from widemargin.files.rows.training import Choices, training_set
 from widemargin.files.tables import delimited, frames, layout
 
 SAVINGS = savings(ANIMALS)

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from widemargin.core.errors import InputError
 from widemargin.files import text
 from widemargin.files.data import read_data as read_table
-from widemargin.files.examples.columns import numbers
 from widemargin.files.numerals import plain_decimal
 from widemargin.files.reading import Reading
+from widemargin.files.rows.columns import numbers
 from widemargin.files.tables.delimited import parse_table
 
 CLEAN = "x,y,label\n1.5,1234.25,Peña\n-0.1,2,b\n"

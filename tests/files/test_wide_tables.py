@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from widemargin.core.errors import InputError
-from widemargin.files.examples.columns import read_column
 from widemargin.files.reading import Reading
+from widemargin.files.rows.columns import read_column
 from widemargin.files.tables import delimited
 
 NUMBERS = ["1", "-2.5", "1.234", "3e2", "+7", " 4 ", '"5"', "0.5", "", "NA"]

@@ -9,14 +9,14 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from widemargin.core.errors import InputError
-from widemargin.files.libsvm import (
+from widemargin.files.libsvm.fields import MAX_INDEX, cut_entries
+from widemargin.files.libsvm.rows import (
     joined,
     looks_like_libsvm,
     parse_blocks,
     parse_libsvm,
     read_libsvm,
 )
-from widemargin.files.libsvm.fields import MAX_INDEX, cut_entries
 from widemargin.files.libsvm.scanner import scan_entries
 
 

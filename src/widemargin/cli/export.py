@@ -40,7 +40,7 @@ def export(
         check_ending(output, "a LIBSVM model", ".model")
     saved = read_model(model)
     if to == "onnx":
-        from widemargin.files.onnx_file import write_onnx
+        from widemargin.files.onnx.export import write_onnx
 
         notes = write_onnx(output, saved)
     else:

@@ -23,7 +23,7 @@ from widemargin.files.reading import AS_FOUND
 
 if TYPE_CHECKING:
     from widemargin.files.data import Data
-    from widemargin.files.examples.training import Choices, TrainingSet
+    from widemargin.files.rows.training import Choices, TrainingSet
     from widemargin.present.fits.record import FitRecord
 
 Names = Annotated[tuple[str, ...], option(COLUMNS, json_list=False)]
@@ -85,8 +85,8 @@ def fit(
         Write one self-contained page about the model.
     """
     from widemargin.files.data import read_data
-    from widemargin.files.examples.training import Choices
     from widemargin.files.output import check_ending, check_output
+    from widemargin.files.rows.training import Choices
 
     output = output or _usual_output(data)
     for path in filter(None, [output, report]):
@@ -133,8 +133,8 @@ def _check_replaceable(output: Path) -> None:
 
 def _examples(data: "Data", choices: "Choices", implied: bool) -> "TrainingSet":
     """An option that only implies classes must not turn a measurement into dozens of them."""
-    from widemargin.files.examples.targets import FEW_CLASSES
-    from widemargin.files.examples.training import training_set
+    from widemargin.files.rows.targets import FEW_CLASSES
+    from widemargin.files.rows.training import training_set
 
     examples = training_set(data, choices)
     classes = examples.target.classes

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from widemargin.cli.model_options import ModelOptions
 from widemargin.cli.options import tell
 from widemargin.core.errors import ClusterError, InputError, quoted
-from widemargin.files.examples.training import Choices
 from widemargin.files.output import check_output
 from widemargin.files.reading import Reading
+from widemargin.files.rows.training import Choices
 from widemargin.files.tables.folder import pieces_of
 
 if TYPE_CHECKING:

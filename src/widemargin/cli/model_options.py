@@ -12,7 +12,7 @@ from widemargin.core.errors import InputError
 
 if TYPE_CHECKING:
     from widemargin.estimators.tables.recipe import Recipe
-    from widemargin.files.examples.targets import Task
+    from widemargin.files.rows.targets import Task
 
 ModelName = Literal["svc", "nu-svc", "linear-svc", "svr", "nu-svr", "linear-svr", "one-class"]
 LossName = Literal[

@@ -52,7 +52,7 @@ def predict(
         writing_whole,
     )
     from widemargin.files.predictions import PredictionCsv, Predictor, model_for
-    from widemargin.present.fits.tally import Tally
+    from widemargin.present.fits.running_score import RunningScore
 
     output = None if str(output) == "-" else output
     check_standard_output(model, data)
@@ -62,14 +62,14 @@ def predict(
     predictor = Predictor(model_for(model, data), jobs)
     shown = _for_terminal if not output and sys.stdout.isatty() else str
     csv = PredictionCsv(predictor, probabilities, decision_values, copy, shown)
-    tally = Tally(predictor)
+    score = RunningScore(predictor)
     with writing_whole(output) if output else nullcontext(sys.stdout.buffer) as stream:
         for rows in predictor.rows(data, reading):
             predictions = predictor.outputs.predictions(rows.X)
             stream.writelines(text.encode(errors="replace") for text in csv.text(rows, predictions))
             stream.flush()
-            tally.add(rows, predictions)
-    tell([*predictor.reader.notes(), *csv.notes, *tally.notes()])
+            score.add(rows, predictions)
+    tell([*predictor.reader.notes(), *csv.notes, *score.notes()])
 
 
 def _for_terminal(text: str) -> str:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from widemargin.core.arrays import Matrix
 from widemargin.core.errors import InputError
-from widemargin.files.examples.new_rows import RowReader
+from widemargin.files.rows.new_rows import RowReader
 from widemargin.model.preparation import IndexedColumns, Preparation, Scaling, TableColumns
 
 SCALERS = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler)

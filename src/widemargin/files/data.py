@@ -13,7 +13,7 @@ from widemargin.files.tables.table import Table
 from widemargin.files.text import read_chunks, released, source_name, text_blocks
 
 if TYPE_CHECKING:
-    from widemargin.files.libsvm import LibsvmRows
+    from widemargin.files.libsvm.rows import LibsvmRows
 
 Data: TypeAlias = "Table | LibsvmRows"
 
@@ -65,7 +65,7 @@ def _read(path: str | Path, reading: Reading, whole: bool, expect_libsvm: bool) 
     first = next(texts, b"")
     blocks = chain([first], texts)
     if _is_libsvm(first[:_SAMPLE_BYTES], expect_libsvm):
-        from widemargin.files.libsvm import joined, parse_blocks
+        from widemargin.files.libsvm.rows import joined, parse_blocks
 
         parts = parse_blocks(blocks, source)
         yield from [joined(parts)] if whole else parts
@@ -83,7 +83,7 @@ def _starts_with(path: Path, start: bytes) -> bool:
 def _is_libsvm(sample: bytes, expected: bool) -> bool:
     if not expected and not (b":" in sample and _INDEX.search(sample)):
         return False
-    from widemargin.files.libsvm import looks_like_libsvm
+    from widemargin.files.libsvm.rows import looks_like_libsvm
 
     verdict = looks_like_libsvm(sample.decode(errors="ignore"))
     return expected if verdict is None else verdict

@@ -14,7 +14,7 @@ from widemargin.core.formulation import Formulation, FormulationName
 from widemargin.core.kernel import Kernel, KernelName
 from widemargin.core.linear_form import LinearForm, Loss
 from widemargin.files.container import is_container, read_container, write_container
-from widemargin.files.signature import is_libsvm_model
+from widemargin.files.libsvm.signature import is_libsvm_model
 from widemargin.model.kernel_model import KernelModel
 from widemargin.model.linear_model import LinearModel
 from widemargin.model.preparation import (

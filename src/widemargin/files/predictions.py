@@ -7,10 +7,10 @@ import numpy as np
 
 from widemargin.core.errors import InputError
 from widemargin.files.data import read_parts
-from widemargin.files.examples.new_rows import NewRows, RowReader
 from widemargin.files.model_file import SavedModel, is_model, read_model
 from widemargin.files.numerals import is_number
 from widemargin.files.reading import Reading
+from widemargin.files.rows.new_rows import NewRows, RowReader
 from widemargin.files.tables.table import Table
 from widemargin.model.outputs import Outputs
 from widemargin.model.preparation import IndexedColumns

@@ -32,9 +32,9 @@ def svm_predict(*words: Words) -> None:
 
     import numpy as np
 
-    from widemargin.files.libsvm import stream_libsvm
     from widemargin.files.libsvm.models import read_libsvm_model
-    from widemargin.files.libsvm.predictions import Predictor
+    from widemargin.files.libsvm.predictions import LibsvmPredictor
+    from widemargin.files.libsvm.rows import stream_libsvm
     from widemargin.files.output import check_output, writing_whole
 
     check_output(output, data, model)
@@ -42,7 +42,7 @@ def svm_predict(*words: Words) -> None:
     calibrated = stored.prob_a is not None or stored.marks is not None
     if probable and not calibrated:
         raise InputError(f"{model} has no probability estimates. Train it with -b 1.")
-    predictor, results = Predictor(stored, model, probable), []
+    predictor, results = LibsvmPredictor(stored, model, probable), []
     with writing_whole(output) as stream:
         stream.write(predictor.header())
         for rows in stream_libsvm(data):

@@ -11,8 +11,8 @@ from widemargin.cli.options import tell
 from widemargin.core.errors import InputError
 
 if TYPE_CHECKING:
-    from widemargin.files.libsvm import LibsvmRows
     from widemargin.files.libsvm.ranges import Extremes, Ranges
+    from widemargin.files.libsvm.rows import LibsvmRows
 
 # A file of more blocks than this is read twice, in constant memory.
 _HELD_BLOCKS = 4
@@ -73,7 +73,7 @@ def svm_scale(*words: Words) -> None:
 
 def _blocks(data: str, whole: bool = False) -> "Iterator[LibsvmRows]":
     """Nothing else here needs Numba, so it is loaded only for a file that repays the wait."""
-    from widemargin.files.libsvm import stream_libsvm
+    from widemargin.files.libsvm.rows import stream_libsvm
 
     path = Path(data)
     is_small = path.is_file() and path.suffix != ".gz" and path.stat().st_size < _COMPILE_FROM_BYTES

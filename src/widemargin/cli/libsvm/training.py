@@ -13,9 +13,9 @@ from widemargin.cli.libsvm.flags import laplace_lines, regression_figures
 from widemargin.cli.options import tell
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError, quoted
-from widemargin.files.libsvm import LibsvmRows, read_libsvm
 from widemargin.files.libsvm.conversion import to_libsvm
 from widemargin.files.libsvm.models import MAX_LABEL, LibsvmModel, model_text
+from widemargin.files.libsvm.rows import LibsvmRows, read_libsvm
 from widemargin.files.output import writing_whole
 from widemargin.model.foreign import reordered
 from widemargin.model.kernel_model import KernelModel

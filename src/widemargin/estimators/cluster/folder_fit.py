@@ -19,10 +19,10 @@ from widemargin.estimators.storage import to_saved
 from widemargin.estimators.tables.held_out import FOLDS
 from widemargin.estimators.tables.preparing import Prepared, learn_preparation
 from widemargin.estimators.tables.recipe import Fitted, Recipe, follow
-from widemargin.files.examples.new_rows import RowReader
-from widemargin.files.examples.training import Choices, TrainingSet, training_set
-from widemargin.files.examples.truth import TruthReader
 from widemargin.files.reading import Reading
+from widemargin.files.rows.new_rows import RowReader
+from widemargin.files.rows.training import Choices, TrainingSet, training_set
+from widemargin.files.rows.truth import TruthReader
 from widemargin.files.tables.folder import Piece, sample_of, sample_table
 from widemargin.files.text import counted
 from widemargin.model.outputs import Outputs

@@ -8,7 +8,7 @@ from widemargin.estimators.storage import to_saved
 from widemargin.estimators.tables.held_out import score_held_out
 from widemargin.estimators.tables.preparing import learn_preparation
 from widemargin.estimators.tables.recipe import Recipe, follow
-from widemargin.files.examples.training import TrainingSet
+from widemargin.files.rows.training import TrainingSet
 from widemargin.model.outputs import Outputs
 from widemargin.present.fits.record import FitRecord
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from widemargin.core.arrays import Array, Matrix
-from widemargin.files.examples.targets import Target
+from widemargin.files.rows.targets import Target
 from widemargin.model.outputs import Outputs
 from widemargin.model.scores import classification_scores, regression_scores
 from widemargin.present.fits.record import HeldOut

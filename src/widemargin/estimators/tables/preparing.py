@@ -8,7 +8,7 @@ import numpy as np
 
 from widemargin.core.arrays import Array, Matrix
 from widemargin.estimators.tables.scaling import LearntScaling, learn_scaling, no_scaling
-from widemargin.files.examples.training import TrainingSet
+from widemargin.files.rows.training import TrainingSet
 from widemargin.model.preparation import Column, Preparation, Scaling, TableColumns, Treatment
 
 

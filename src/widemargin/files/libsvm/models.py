@@ -15,9 +15,9 @@ from widemargin.core.formulation import Formulation, FormulationName
 from widemargin.core.kernel import Kernel, KernelName
 from widemargin.files.libsvm.fields import MAX_INDEX
 from widemargin.files.libsvm.rows import filled_lines, numbers_in, parse_libsvm
+from widemargin.files.libsvm.signature import is_libsvm_model
 from widemargin.files.libsvm.writing import exact, exactly, lines_of
 from widemargin.files.numerals import MAX_MAGNITUDE
-from widemargin.files.signature import is_libsvm_model
 from widemargin.files.text import counted, read_chunks, text_blocks
 from widemargin.model.pairs import MAX_CLASSES
 

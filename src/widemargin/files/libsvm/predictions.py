@@ -20,7 +20,7 @@ from widemargin.model.sparse_columns import used_columns
 _MOST_WEIGHTS = 2**22
 
 
-class Predictor:
+class LibsvmPredictor:
     def __init__(self, stored: LibsvmModel, source: str, with_probabilities: bool) -> None:
         self.stored = stored
         # A regression's probability model is only a scale, with nothing for each row.

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from widemargin.core.arrays import Array
-from widemargin.files.examples.words import Vocabulary
 from widemargin.files.model_file import SavedModel
 from widemargin.files.onnx.graph import FLOAT, TEXT, Port, Value
 from widemargin.files.onnx.outputs import NAMES
+from widemargin.files.rows.words import Vocabulary
 from widemargin.files.tables.table import MISSING
 from widemargin.model.preparation import Column, IndexedColumns, TableColumns
 

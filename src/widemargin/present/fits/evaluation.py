@@ -8,9 +8,9 @@ import numpy as np
 
 from widemargin.core.arrays import Array
 from widemargin.core.errors import InputError, quoted
-from widemargin.files.examples.new_rows import NewRows
-from widemargin.files.examples.truth import TruthReader
 from widemargin.files.predictions import Predictor
+from widemargin.files.rows.new_rows import NewRows
+from widemargin.files.rows.truth import TruthReader
 from widemargin.files.text import counted, listed
 from widemargin.model.preparation import TableColumns
 from widemargin.model.scores import Scores, classification_scores, regression_scores

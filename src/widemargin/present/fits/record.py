@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from widemargin.core.arrays import Array, Matrix
-from widemargin.files.examples.targets import Task
 from widemargin.files.model_file import SavedModel
+from widemargin.files.rows.targets import Task
 from widemargin.model.preparation import Preparation, Treatment
 from widemargin.model.scores import Scores
 

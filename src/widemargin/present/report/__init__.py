@@ -8,11 +8,11 @@ from widemargin.core.certificate import GAP_LIMIT
 from widemargin.files.text import counted
 from widemargin.model.scores import ClassScores
 from widemargin.present.figures.heat_map import draw_scores
-from widemargin.present.figures.report import draw_confusion
 from widemargin.present.fits.record import FitRecord, Search
 from widemargin.present.fits.summary import facts
 from widemargin.present.pages import render
 from widemargin.present.report import pictures, verdict, wording
+from widemargin.present.report.drawing import draw_confusion
 from widemargin.present.report.influence import influences
 from widemargin.present.report.probe import Probe
 from widemargin.present.report.views import view_of

@@ -10,8 +10,8 @@ from widemargin.core.arrays import Array
 from widemargin.files.text import counted
 from widemargin.model.outputs import Outputs
 from widemargin.present.figures import canvas
-from widemargin.present.figures import report as figures
 from widemargin.present.pages import svg_address
+from widemargin.present.report import drawing
 from widemargin.present.report.probe import Probe
 from widemargin.present.report.views import MOST_POINTS, Axis, SideView, Slice
 from widemargin.present.report.wording import amount, named, percent
@@ -31,7 +31,7 @@ def picture(
     draw: Callable[[Any], None], summary: str, *texts: str, shares: dict[str, float] | None = None
 ) -> Picture:
     """Empty texts are left out."""
-    return Picture(svg_address(figures.svg(draw)), summary, [*filter(None, texts)], shares or {})
+    return Picture(svg_address(drawing.svg(draw)), summary, [*filter(None, texts)], shares or {})
 
 
 def residuals_picture(probe: Probe) -> Picture:
@@ -41,9 +41,9 @@ def residuals_picture(probe: Probe) -> Picture:
     limits = Axis("", points.ravel()).limits
 
     def draw(ax: Any) -> None:
-        figures.draw_dots(ax, points)
-        figures.draw_tube(ax, np.array(limits), np.array(limits), 0, "exactly right")
-        figures.frame(ax, [limits, limits], ["predicted", "true"])
+        drawing.draw_dots(ax, points)
+        drawing.draw_tube(ax, np.array(limits), np.array(limits), 0, "exactly right")
+        drawing.frame(ax, [limits, limits], ["predicted", "true"])
 
     total = len(truth) if probe.record.held_out else probe.record.X.shape[0]
     half, most = np.quantile(np.abs(truth - predicted), [0.5, 0.9])
@@ -81,7 +81,7 @@ def margins_picture(probe: Probe) -> Picture:
             text += " It can be on the wrong side of that one, and still be predicted rightly."
     name = "signed margin" if levels else "score"
     return picture(
-        lambda ax: figures.draw_histogram(ax, margins, name, "boundary", levels, signed=True),
+        lambda ax: drawing.draw_histogram(ax, margins, name, "boundary", levels, signed=True),
         f"A histogram of each row's {name}",
         text,
         shares={zone: float(rows.mean()) for zone, rows in shares.items()},
@@ -98,7 +98,7 @@ def _errors_picture(probe: Probe) -> Picture:
         "Predicted too low": errors > epsilon,
     }
     return picture(
-        lambda ax: figures.draw_histogram(
+        lambda ax: drawing.draw_histogram(
             ax, errors, "true − predicted", "no error", levels, False
         ),
         "A histogram of the errors",
@@ -144,12 +144,12 @@ def _slice_picture(probe: Probe, view: Slice) -> Picture:
     points, shape = _spread_out(probe, axes), (len(grids[1]), len(grids[0]), -1)
 
     def draw(ax: Any) -> None:
-        figures.draw_rows(ax, points, view.answers, dict(enumerate(probe.labels)))
+        drawing.draw_rows(ax, points, view.answers, dict(enumerate(probe.labels)))
         _frame(ax, axes)
-        figures.draw_regions(ax, grids[0], grids[1], probe.strengths(values).reshape(shape))
+        drawing.draw_regions(ax, grids[0], grids[1], probe.strengths(values).reshape(shape))
         is_smooth = not all(axis.levels for axis in axes)
         if is_smooth and probe.record.task == "classification" and len(probe.labels) == 2:
-            figures.draw_margin_curves(ax, grids[0], grids[1], values.reshape(shape)[..., 0])
+            drawing.draw_margin_curves(ax, grids[0], grids[1], values.reshape(shape)[..., 0])
 
     shown = " and ".join(named(axis.name) for axis in view.axes)
     honesty = "The model uses no other columns, so this is the whole picture."
@@ -177,8 +177,8 @@ def _curve_picture(probe: Probe, view: Slice) -> Picture:
     points, epsilon = _spread_out(probe, axes), probe.model.formulation.epsilon
 
     def draw(ax: Any) -> None:
-        figures.draw_dots(ax, points)
-        figures.draw_tube(ax, view.grids[0], view.values[:, 0], epsilon, "prediction")
+        drawing.draw_dots(ax, points)
+        drawing.draw_tube(ax, view.grids[0], view.values[:, 0], epsilon, "prediction")
         _frame(ax, axes)
 
     return picture(
@@ -204,9 +204,9 @@ def _side_picture(probe: Probe, view: SideView) -> Picture:
     limits = [Axis("", np.array([ends.min(), ends.max()])).limits, view.axes[1].limits]
 
     def draw(ax: Any) -> None:
-        figures.draw_rows(ax, points, view.answers, labels)
-        figures.frame(ax, limits, [axis.name for axis in view.axes])
-        figures.draw_lines(ax, "boundary", levels)
+        drawing.draw_rows(ax, points, view.answers, labels)
+        drawing.frame(ax, limits, [axis.name for axis in view.axes])
+        drawing.draw_lines(ax, "boundary", levels)
         for side, colour in zip(limits[0], canvas.COLOURS, strict=False):
             ax.axvspan(0, side, color=colour, alpha=0.1, linewidth=0)
         ax.set_yticks([])
@@ -240,9 +240,9 @@ def _spread_out(probe: Probe, axes: list[Axis]) -> Array:
 
 
 def _frame(ax: Any, axes: list[Axis]) -> None:
-    figures.frame(ax, [axis.limits for axis in axes], [axis.name for axis in axes])
+    drawing.frame(ax, [axis.limits for axis in axes], [axis.name for axis in axes])
     for drawn, axis in zip((ax.xaxis, ax.yaxis), axes, strict=True):
-        figures.mark(drawn, axis.levels, axis.is_date)
+        drawing.mark(drawn, axis.levels, axis.is_date)
 
 
 def _left_out(points: Array, limits: list[tuple[float, float]], total: int) -> str:

@@ -10,13 +10,13 @@ import numpy as np
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError, quoted
 from widemargin.files.data import Data
-from widemargin.files.examples.columns import GAP_ADVICE, dates, numbers
-from widemargin.files.examples.surprises import Surprises
-from widemargin.files.examples.targets import label_table
-from widemargin.files.examples.training import libsvm_matrix
-from widemargin.files.examples.words import Vocabulary
 from widemargin.files.model_file import SavedModel
 from widemargin.files.reading import DateOrder
+from widemargin.files.rows.columns import GAP_ADVICE, dates, numbers
+from widemargin.files.rows.surprises import Surprises
+from widemargin.files.rows.targets import label_table
+from widemargin.files.rows.training import libsvm_matrix
+from widemargin.files.rows.words import Vocabulary
 from widemargin.files.tables.table import Table
 from widemargin.files.text import listed
 from widemargin.model.any_width import indexed_rows
@@ -24,7 +24,7 @@ from widemargin.model.kernel_model import KernelModel
 from widemargin.model.preparation import Column, IndexedColumns, Preparation, TableColumns
 
 if TYPE_CHECKING:
-    from widemargin.files.libsvm import LibsvmRows
+    from widemargin.files.libsvm.rows import LibsvmRows
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,22 +9,22 @@ import numpy as np
 from widemargin.core.arrays import Matrix
 from widemargin.core.errors import InputError, quoted
 from widemargin.files.data import Data
-from widemargin.files.examples import screening
-from widemargin.files.examples.columns import (
+from widemargin.files.rows import screening
+from widemargin.files.rows.columns import (
     GAP_ADVICE,
     MAX_CATEGORIES,
     Values,
     categories,
     read_column,
 )
-from widemargin.files.examples.targets import Target, Task, label_table, read_target
+from widemargin.files.rows.targets import Target, Task, label_table, read_target
 from widemargin.files.tables.table import Table
 from widemargin.files.text import counted
 from widemargin.model.preparation import Column, IndexedColumns, TableColumns, Treatment
 from widemargin.model.sparse_columns import compact, used_columns
 
 if TYPE_CHECKING:
-    from widemargin.files.libsvm import LibsvmRows
+    from widemargin.files.libsvm.rows import LibsvmRows
 
 _ADVICE = f"{GAP_ADVICE} See also --categorical and --ignore."
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from widemargin.core.arrays import Array
-from widemargin.files.examples.columns import GAP_ADVICE, numbers
-from widemargin.files.examples.new_rows import NewRows
-from widemargin.files.examples.targets import label_gaps
-from widemargin.files.examples.words import Vocabulary
+from widemargin.files.rows.columns import GAP_ADVICE, numbers
+from widemargin.files.rows.new_rows import NewRows
+from widemargin.files.rows.targets import label_gaps
+from widemargin.files.rows.words import Vocabulary
 
 # Enough unknown labels to name in a note.
 _MOST_UNKNOWN = 10

@@ -10,9 +10,9 @@ import numpy as np
 from widemargin.core.arrays import Array
 from widemargin.core.errors import InputError, quoted
 from widemargin.files.dates import date_readings, is_date
-from widemargin.files.examples.words import group, word_key
 from widemargin.files.numerals import MAX_MAGNITUDE, is_number, plain_decimal
 from widemargin.files.reading import DateOrder
+from widemargin.files.rows.words import group, word_key
 from widemargin.files.tables.cells import ListCells
 from widemargin.files.tables.table import Table, mostly_numbers
 from widemargin.model.preparation import Kind

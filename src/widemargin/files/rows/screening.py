@@ -6,8 +6,8 @@ from collections import Counter
 import numpy as np
 
 from widemargin.core.arrays import Array
-from widemargin.files.examples.columns import MAX_CATEGORIES, Values
-from widemargin.files.examples.targets import Target
+from widemargin.files.rows.columns import MAX_CATEGORIES, Values
+from widemargin.files.rows.targets import Target
 from widemargin.files.tables.cells import SAMPLE_CELLS
 
 # In fewer rows, a measurement may count up, or match the target, by chance.

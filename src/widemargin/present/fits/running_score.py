@@ -4,14 +4,14 @@ import numpy as np
 
 from widemargin.core.arrays import Array
 from widemargin.core.errors import InputError
-from widemargin.files.examples.new_rows import NewRows
-from widemargin.files.examples.truth import TruthReader
 from widemargin.files.predictions import Predictor
+from widemargin.files.rows.new_rows import NewRows
+from widemargin.files.rows.truth import TruthReader
 from widemargin.files.text import counted, listed
 from widemargin.present.fits.summary import counted_share, percent
 
 
-class Tally:
+class RunningScore:
     def __init__(self, predictor: Predictor) -> None:
         self.outputs, self.truth = predictor.outputs, TruthReader(predictor.labels)
         self.rows = self.known = self.hits = 0

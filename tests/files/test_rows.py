@@ -9,12 +9,12 @@ import pytest
 
 from widemargin.core.errors import InputError
 from widemargin.files.dates import date_readings
-from widemargin.files.examples.columns import MAX_CATEGORIES, read_column
-from widemargin.files.examples.targets import read_target
-from widemargin.files.examples.training import Choices, training_set
-from widemargin.files.examples.words import Vocabulary
 from widemargin.files.predictions import csv_cell
 from widemargin.files.reading import Reading
+from widemargin.files.rows.columns import MAX_CATEGORIES, read_column
+from widemargin.files.rows.targets import read_target
+from widemargin.files.rows.training import Choices, training_set
+from widemargin.files.rows.words import Vocabulary
 from widemargin.files.tables.cells import ListCells
 from widemargin.files.tables.table import Table
 

@@ -9,16 +9,16 @@ import numpy as np
 
 from widemargin.core.arrays import Array
 from widemargin.core.errors import InputError, quoted
-from widemargin.files.examples.columns import numbers, read_column
-from widemargin.files.examples.words import CODE_LENGTH, group, label_number, word_key
 from widemargin.files.reading import Reading
+from widemargin.files.rows.columns import numbers, read_column
+from widemargin.files.rows.words import CODE_LENGTH, group, label_number, word_key
 from widemargin.files.tables.cells import ListCells
 from widemargin.files.tables.table import Table
 from widemargin.files.text import listed
 from widemargin.model.pairs import MAX_CLASSES
 
 if TYPE_CHECKING:
-    from widemargin.files.libsvm import LibsvmRows
+    from widemargin.files.libsvm.rows import LibsvmRows
 
 Task = Literal["classification", "regression", "one-class"]
 

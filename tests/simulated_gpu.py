@@ -18,7 +18,8 @@ from numba.cuda.simulator import kernel as simulator
 from numba.cuda.simulator import kernelapi
 from scipy import sparse
 
-from widemargin.compute.cuda import card, jit
+from widemargin.compute.cuda import jit
+from widemargin.core import extras
 
 # Its threads may write to one place at once, where either value will do.
 _WRITES_MAY_RACE = "assign_lines"
@@ -210,7 +211,7 @@ class SimulatedGpu:
         )
         monkeypatch.setitem(sys.modules, "cupy", self)
         monkeypatch.setitem(sys.modules, "cupyx.scipy.sparse", self)
-        monkeypatch.setattr(card, "find_spec", lambda _: True)
+        monkeypatch.setattr(extras, "find_spec", lambda _: True)
         monkeypatch.setattr(jit.Kernel, "machine_code", self._machine_code)
         monkeypatch.setattr(simulator, "BlockManager", _Block)
         monkeypatch.setattr(kernelapi.FakeCUDAShared, "array", _shared_array)

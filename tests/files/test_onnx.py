@@ -261,6 +261,6 @@ def test_refusals_write_nothing(export, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="the most that an ONNX file can hold"):
         export(SVC().fit(X, y))
     monkeypatch.setitem(sys.modules, "onnx", None)
-    with pytest.raises(InputError, match="pip install onnx"):
+    with pytest.raises(InputError, match='pip install "onnx'):
         export(SVC().fit(X, y))
     assert not list(tmp_path.iterdir())

@@ -12,6 +12,7 @@ from sklearn.base import clone
 
 from widemargin import SVC, SVR, LinearSVC, LinearSVR, load, save, verify
 from widemargin.compute.cuda import card
+from widemargin.core import extras
 from widemargin.core.errors import DeviceError, InputError
 
 X = rows(8, 3)
@@ -19,7 +20,7 @@ Y = targets(SVC(), X)
 
 
 def without_the_extra(monkeypatch):
-    monkeypatch.setattr(card, "find_spec", lambda _: None)
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int16])
@@ -117,7 +118,7 @@ def test_a_model_works_where_there_is_no_gpu(gpu, monkeypatch, tmp_path, kind):
 @pytest.mark.parametrize("kind", [SVC, SVR, LinearSVC, LinearSVR])
 def test_no_extra(monkeypatch, kind):
     without_the_extra(monkeypatch)
-    with pytest.raises(DeviceError, match=r'pip install "\.\[gpu\]"'):
+    with pytest.raises(DeviceError, match='pip install "cupy-cuda13x'):
         kind(device="cuda").fit(X, Y)
 
 

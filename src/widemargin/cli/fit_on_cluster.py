@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from widemargin.cli.model_options import ModelOptions
 from widemargin.cli.options import tell
 from widemargin.core.errors import ClusterError, InputError, quoted
+from widemargin.core.extras import require_extra
 from widemargin.files.output import check_output
 from widemargin.files.reading import Reading
 from widemargin.files.rows.training import Choices
@@ -42,16 +43,11 @@ def fit_on_cluster(
 
 @contextmanager
 def _connected(scheduler: str, jobs: int | None) -> Iterator[None]:
-    try:
-        from distributed import Client
+    require_extra("dask", "--scheduler")
+    from distributed import Client
 
-        from widemargin.compute.cluster.loopback import loopback_client
-    except ImportError:
-        raise InputError(
-            "--scheduler needs the dask extra. In your clone of widemargin, run "
-            '`pip install ".[dask]"`.'
-        ) from None
     from widemargin.compute.budgets import thread_count
+    from widemargin.compute.cluster.loopback import loopback_client
 
     with ExitStack() as stack:
         if scheduler == "local":

@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from widemargin.core.arrays import Array
 from widemargin.core.errors import DeviceError
+from widemargin.core.extras import require_extra
 
 if TYPE_CHECKING:
     from widemargin.compute.cuda.jit import Kernel, Signature
@@ -25,11 +25,7 @@ _OTHERWISE = "or use device='cpu'."
 
 def open_card() -> "Card":
     """CuPy's current GPU, or an error that says why there is none."""
-    if not (find_spec("cupy") and find_spec("numba_cuda")):
-        raise DeviceError(
-            "device='cuda' needs the gpu extra. In your clone of widemargin, run "
-            f'`pip install ".[gpu]"`, {_OTHERWISE}'
-        )
+    require_extra("gpu", "device='cuda'", DeviceError, _OTHERWISE)
     try:
         import cupy
     except ImportError as error:

@@ -1,9 +1,9 @@
 """A fitted model as an ONNX file. docs/export.md describes its inputs and outputs."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 from widemargin.core.errors import InputError, quoted
+from widemargin.core.extras import require_extra
 from widemargin.files.model_file import SavedModel
 from widemargin.files.output import write_whole
 from widemargin.model.kernel_model import KernelModel
@@ -16,11 +16,7 @@ def write_onnx(path: str | Path, saved: SavedModel) -> list[str]:
             "A model with a precomputed kernel cannot be exported to ONNX: it holds neither the "
             "kernel nor the rows that it was computed from. Fit it with a built-in kernel."
         )
-    if find_spec("onnx") is None:
-        raise InputError(
-            "Export to ONNX needs the onnx package. Install it with `pip install onnx`, or "
-            "install widemargin with its onnx extra."
-        )
+    require_extra("onnx", "Export to ONNX")
     from widemargin.files.onnx.assembly import build
 
     built, inputs, outputs = build(saved)

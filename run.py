@@ -2,10 +2,13 @@
 
 python run.py demo           train on real data, and explain a small problem
 python run.py test [ARGS]    run the tests; ARGS go to pytest
+python run.py oldest [ARGS]  the same in build/oldest, with each dependency at its lower bound
+python run.py newest [ARGS]  the same in build/newest, with the newest of everything
 """
 
 import hashlib
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -15,6 +18,7 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = PROGRAMS / ("python.exe" if os.name == "nt" else "python")
+INSTALL = ("-m", "pip", "install", "--quiet", "--disable-pip-version-check")
 OLDEST_PYTHON = (3, 11)
 
 # The Wisconsin breast cancer data (Wolberg, Street and Mangasarian) comes with scikit-learn.
@@ -49,10 +53,33 @@ def set_up() -> None:
         run(sys.executable, "-m", "venv", VENV)
     if not any(PROGRAMS.glob("pip*")):
         run(PYTHON, "-m", "ensurepip")
-    install = (PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
-    run(*install, "--requirement", pins)
-    run(*install, "--no-deps", "--editable", ROOT)
+    run(PYTHON, *INSTALL, "--requirement", pins)
+    run(PYTHON, *INSTALL, "--no-deps", "--editable", ROOT)
     stamp.write_text(digest)
+
+
+def lower_bounds() -> str:
+    """Constraints for pip, which hold each declared dependency to its lower bound."""
+    import tomllib  # Here, so that an older Python gets as far as the message in `main`.
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    lists = [project["dependencies"], *project["optional-dependencies"].values()]
+    return "\n".join(re.sub(r"(\[.*])?>=", "==", each) for group in lists for each in group)
+
+
+def test_unpinned(age: str, arguments: "list[str]") -> None:
+    """Test in a new environment of this Python, with the "oldest" or the "newest" packages."""
+    venv = ROOT / "build" / age
+    python = venv / PYTHON.relative_to(VENV)
+    print(f"Installing into build/{age}.", flush=True)
+    run(sys.executable, "-m", "venv", "--clear", venv)
+    run(python, *INSTALL, "pip>=25.1")
+    wanted = ["--editable", ".[dask,onnx]", "--group", "dev", "--group", "heavy"]
+    if age == "oldest":
+        (venv / "bounds.txt").write_text(lower_bounds())
+        wanted += ["--group", "oldest", "--constraint", str(venv / "bounds.txt")]
+    run(python, *INSTALL, *wanted)
+    run(python, "-m", "pytest", *arguments)
 
 
 def demo() -> None:
@@ -71,6 +98,9 @@ def demo() -> None:
 def main(arguments: "list[str]") -> None:
     if sys.version_info < OLDEST_PYTHON:
         sys.exit(f"widemargin needs Python 3.11 or later, but this is {sys.version.split()[0]}.")
+    if arguments[:1] in (["oldest"], ["newest"]):
+        test_unpinned(arguments[0], arguments[1:])
+        return
     if arguments != ["demo"] and arguments[:1] != ["test"]:
         sys.exit(__doc__)
     set_up()

@@ -2,11 +2,12 @@
 
 import io
 
-import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from spreadsheets import ANIMALS, animals
+
+onnxruntime = pytest.importorskip("onnxruntime")
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx.reference import ReferenceEvaluator
@@ -18,6 +17,8 @@ from widemargin.estimators.storage import to_saved
 from widemargin.files.onnx import assembly, graph
 from widemargin.files.onnx.export import write_onnx
 from widemargin.model.preparation import Column, IndexedColumns, Preparation, Scaling, TableColumns
+
+onnxruntime = pytest.importorskip("onnxruntime")
 
 
 @pytest.fixture

@@ -17,11 +17,14 @@ from widemargin.training.data import check_weights
 from widemargin.training.kernel.settings import check_parameters
 
 
-class Estimator(BaseEstimator):
-    """A subclass checks its own input, and trains and verifies its own kind of `model_`."""
-
+class Parameterised(BaseEstimator):
     def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep the arguments of `__init__` as they are, as scikit-learn requires."""
         self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
+
+
+class Estimator(Parameterised):
+    """A subclass checks its own input, and trains and verifies its own kind of `model_`."""
 
     def _check_parameters(self) -> None:
         check_parameters(vars(self))

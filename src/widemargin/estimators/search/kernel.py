@@ -1,51 +1,16 @@
 """`SVCCV` and `SVRCV`."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
-
-from widemargin.core.arrays import Array, Matrix
 from widemargin.core.docstrings import borrowing
 from widemargin.estimators.classifiers import SVC
 from widemargin.estimators.regressors import SVR
-from widemargin.estimators.search.base import Search, positive_numbers
-from widemargin.training.data import resolve_kernel
-from widemargin.training.search.folds import Folds
-from widemargin.training.search.start import Start, deviation, natural_start
-
-if TYPE_CHECKING:
-    from widemargin.training.search.walks import Cells
-
-# In standard deviations of y.
-_WIDEST_TUBE = 0.2
-
-
-class KernelSearch(Search):
-    def _gammas(self, template: Any, X: Matrix, weight: Array) -> list[float] | None:
-        settings, gammas = template._settings(), self.gammas
-        if np.iterable(gammas) and not isinstance(gammas, str):
-            gammas = [
-                resolve_kernel(replace(settings, gamma=gamma), X, weight).gamma
-                if isinstance(gamma, str) and gamma in ("scale", "auto")
-                else gamma
-                for gamma in gammas
-            ]
-        gammas = positive_numbers("gammas", gammas)
-        return None if settings.kernel in ("linear", "precomputed") else gammas
-
-    def _cells(self, template: Any, X: Matrix, folds: Folds) -> "tuple[Cells, Start]":
-        from widemargin.training.kernel.fit import solver_rows
-        from widemargin.training.search.kernel_cells import KernelCells
-
-        settings, targets = template._settings(), None if folds.classifies else folds.y
-        X = solver_rows(X, settings)
-        start = natural_start(X, folds.weight, settings.kernel, settings.coef0, targets)
-        return KernelCells(X, folds, settings), start
+from widemargin.estimators.search.base import Search
+from widemargin.training.search.start import USUAL_EPSILON, suited_epsilon
 
 
 @borrowing(SVC)
-class SVCCV(KernelSearch):
+class SVCCV(Search):
     """`SVC` with C and gamma chosen by cross-validation, in about the time of a few fits.
 
     It scores cells as `GridSearchCV(SVC(), {"C": Cs, "gamma": gammas})` would, but the folds, class
@@ -140,7 +105,7 @@ class SVCCV(KernelSearch):
 
 
 @borrowing(SVR, SVCCV)
-class SVRCV(KernelSearch):
+class SVRCV(Search):
     """`SVR` with C and gamma chosen by cross-validation, as `SVCCV` does for classes.
 
     Parameters
@@ -194,11 +159,9 @@ class SVRCV(KernelSearch):
     ) -> None:
         self._store(locals())
 
-    def _template(self) -> Any:
+    def _template(self, y: Any = None, weight: Any = None) -> Any:
         template = super()._template()
-        return template.set_params(epsilon=SVR().epsilon) if self.epsilon is None else template
-
-    def _suit(self, template: Any, y: Array, weight: Array) -> None:
-        if self.epsilon is None and self.Cs is None:
-            # A tube as wide as y would hold every row, and every cell would be a constant.
-            template.epsilon = min(template.epsilon, _WIDEST_TUBE * deviation(y, weight))
+        if self.epsilon is None:
+            suits_data = self.Cs is None and y is not None
+            template.epsilon = suited_epsilon(y, weight) if suits_data else USUAL_EPSILON
+        return template

@@ -1,17 +1,12 @@
 """`LinearSVCCV`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from widemargin.core.arrays import Matrix
 from widemargin.core.docstrings import borrowing
 from widemargin.estimators.linear import LinearSVC
 from widemargin.estimators.search.base import Search
 from widemargin.estimators.search.kernel import SVCCV
-from widemargin.training.search.folds import Folds
-
-if TYPE_CHECKING:
-    from widemargin.training.search.start import Start
-    from widemargin.training.search.walks import Cells
 
 
 @borrowing(LinearSVC, SVCCV)
@@ -69,12 +64,6 @@ class LinearSVCCV(Search):
         max_time: float | None = None,
     ) -> None:
         self._store(locals())
-
-    def _cells(self, template: Any, X: Matrix, folds: Folds) -> "tuple[Cells, Start]":
-        from widemargin.training.search.linear_cells import LinearCells
-        from widemargin.training.search.start import natural_start
-
-        return LinearCells(X, folds, template._settings()), natural_start(X, folds.weight, "linear")
 
     @property
     def coef_(self) -> Matrix:

@@ -7,10 +7,6 @@ import numpy as np
 from widemargin.training.search.walks import Cell
 
 
-def parameters_of(cell: Cell) -> dict[str, float]:
-    return {"C": cell.C} if cell.gamma is None else {"C": cell.C, "gamma": cell.gamma}
-
-
 def results_of(cells: list[Cell]) -> dict[str, Any]:
     results: dict[str, Any] = {}
     for name, seconds in (
@@ -18,7 +14,7 @@ def results_of(cells: list[Cell]) -> dict[str, Any]:
         ("score_time", [cell.score_seconds for cell in cells]),
     ):
         results |= {f"mean_{name}": np.mean(seconds, 1), f"std_{name}": np.std(seconds, 1)}
-    parameters = [parameters_of(cell) for cell in cells]
+    parameters = [cell.parameters for cell in cells]
     for name in parameters[0]:
         results[f"param_{name}"] = np.ma.masked_array([each[name] for each in parameters], False)
     results["params"] = parameters

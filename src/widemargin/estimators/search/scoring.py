@@ -9,43 +9,51 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring
-from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils import _safe_indexing, get_tags, indexable
 
+from widemargin.compute.cuda.resident import on_host
 from widemargin.core.arrays import Array
 from widemargin.core.errors import InputError
 from widemargin.training.search.folds import Folds, HeldOut
+from widemargin.training.search.scores import CLASS_SCORES, REGRESSION_SCORES, PlainScore
+from widemargin.training.search.walks import Score
 
 # A user's scorer need not be safe to call from two threads.
 _one_at_a_time = threading.RLock()
 
 
+def score_of(
+    template: Any, X: Any, folds: Folds, scoring: Any, refit: Any, weighted: bool
+) -> Score:
+    """`template` is an unfitted estimator, and X is as the user gave it."""
+    named = scoring is None or isinstance(scoring, str)
+    if named and isinstance(refit, str) and refit != scoring:
+        raise InputError(f"refit={refit!r} must be among the scores, but scoring is {scoring!r}.")
+    plain = list(CLASS_SCORES if folds.classifies else REGRESSION_SCORES)
+    if scoring is None or (named and scoring in plain):
+        return PlainScore(folds, scoring or plain[0])
+    return Scorer(template, indexable(on_host(X))[0], folds, scoring, refit, weighted)
+
+
 class Scorer:
-    """A search's `Score`. `template` is an unfitted estimator, and X is as the user gave it."""
+    """A search's `Score`, from any of scikit-learn's scorers."""
 
     def __init__(
         self, template: Any, X: Any, folds: Folds, scoring: Any, refit: Any, weighted: bool
     ) -> None:
         self.template, self.X, self.folds, self.weighted = template, X, folds, weighted
         self.leader = refit if isinstance(refit, str) else None
-        self.needs_leader = refit is True
-        if self.leader and (scoring is None or isinstance(scoring, str)) and refit != scoring:
-            raise InputError(
-                f"refit={refit!r} must be among the scores, but scoring is {scoring!r}."
-            )
-        plain = scoring is None or scoring == ("accuracy" if folds.classifies else "r2")
-        # scikit-learn's checks of its input would take as long as a small fit does.
-        self.scorer = None if plain else check_scoring(template, scoring)
-        if weighted and self.scorer and not _takes_weights(self.scorer):
+        self.needs_leader = bool(refit) and not self.leader
+        self.scorer = check_scoring(template, scoring)
+        if weighted and not _takes_weights(self.scorer):
             self.weighted = False
             message = f"The scoring {scoring!r} takes no sample_weight, so scores are unweighted."
             warnings.warn(message, UserWarning, stacklevel=4)
 
-    def __call__(self, held: HeldOut, C: float, gamma: float | None) -> dict[str, float]:
+    def __call__(self, held: HeldOut, parameters: dict[str, float]) -> dict[str, float]:
         test = self.folds.splits[held.fold].test
         y, weight = self.folds.y[test], self.folds.weight[test]
-        if self.scorer is None:
-            return {"score": (_r2, _accuracy)[self.folds.classifies](y, held.predictions(), weight)}
-        stand_in = StandIn(self, held, {"C": C} if gamma is None else {"C": C, "gamma": gamma})
+        stand_in = StandIn(self, held, parameters)
         with _one_at_a_time:
             options = {"sample_weight": weight} if self.weighted else {}
             try:
@@ -75,20 +83,6 @@ def _takes_weights(scorer: Any) -> bool:
     if hasattr(scorer, "_accept_sample_weight"):
         return bool(scorer._accept_sample_weight())
     return "sample_weight" in inspect.signature(scorer).parameters
-
-
-def _accuracy(y: Array, predictions: Array, weight: Array) -> float:
-    return float(weight[y == predictions].sum() / weight.sum())
-
-
-def _r2(y: Array, predictions: Array, weight: Array) -> float:
-    if len(y) < 2:
-        raise InputError(
-            "R² has no value on one held-out row. Use scoring='neg_mean_squared_error'."
-        )
-    error = (weight * np.square(y - predictions)).sum()
-    spread = (weight * np.square(y - np.average(y, weights=weight))).sum()
-    return float(1 - error / spread if spread else error == 0)
 
 
 class StandIn:

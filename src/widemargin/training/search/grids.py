@@ -1,12 +1,11 @@
-"""Which cells to score: those of a given grid, or ones chosen on the way.
+"""Which cells to score, where C or gamma is not given.
 
-Where C or gamma is not given, the search starts from the data's scale in steps of ×4. Each walk
-along C stops once its score is past its best. While the best cell is on an edge, that edge moves
-outwards. Last come the best cell's neighbours at ×2, for as long as they are better.
+The search starts from the data's scale, in steps of ×4. Each walk along C stops once its score is
+past its best. While the best cell is on an edge, that edge moves outwards. Last come the best
+cell's neighbours at ×2, for as long as they are better.
 """
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 from widemargin.training.search.start import Start, power_of_two
@@ -21,11 +20,8 @@ _BLIND_MOVES = 3
 _MOST_HIDDEN_STEPS = 12
 
 
-def explore(
-    board: Scoreboard, Cs: Sequence[float] | None, gammas: Sequence[float] | None, start: Start
-) -> None:
-    """Score the grid. An axis that is None is chosen here."""
-    explorer = _Explorer(board, Cs and sorted(set(Cs)), gammas, start)
+def explore(board: Scoreboard, start: Start) -> None:
+    explorer = _Explorer(board, start)
     board.score(explorer.first_walks())
     for stage in (explorer.outward_walks, explorer.finer_walks):
         for move in range(_MOST_MOVES):
@@ -35,18 +31,16 @@ def explore(
 
 
 class _Explorer:
-    def __init__(
-        self, board: Scoreboard, Cs: Sequence[float] | None, gammas: Any, start: Start
-    ) -> None:
-        self.board, self.Cs, self.gammas, self.start = board, Cs, gammas, start
-        self.free_gamma = gammas is None and start.searches_gamma
+    def __init__(self, board: Scoreboard, start: Start) -> None:
+        self.board, self.start, self.Cs = board, start, sorted(set(board.Cs or ()))
+        self.free_gamma = board.gammas is None and start.searches_gamma
         # The best score when C's edge last moved, and when the grid was last refined.
         self.stretched = self.refined = -math.inf
 
     def first_walks(self) -> list[Walk]:
         if self.free_gamma and self.start.gamma:
             return [self._walk(self.start.gamma * _COARSE**k) for k in (-1, 0, 1)]
-        return [self._walk(gamma) for gamma in set(self.gammas or [self.start.gamma])]
+        return [self._walk(gamma) for gamma in {*(self.board.gammas or [self.start.gamma])}]
 
     def _walk(self, gamma: float | None) -> Walk:
         if self.Cs:

@@ -16,6 +16,8 @@ from widemargin.training.data import moments
 _SAMPLE_ROWS, _SAMPLE_ENTRIES = 2000, 2**21
 # A few far rows can make the mean squared distance as large as they like, but not the median.
 _MOST_MEDIANS = 4
+# scikit-learn's ε, and the most that it may be in standard deviations of y.
+USUAL_EPSILON, _WIDEST_TUBE = 0.1, 0.2
 
 
 class Start(NamedTuple):
@@ -33,11 +35,13 @@ def natural_start(
     X: Matrix, weight: Array, kernel: str, coef0: float = 0.0, targets: Array | None = None
 ) -> Start:
     """`targets` is a regression's y."""
-    C = 1.0 if targets is None else deviation(targets, weight)
+    C = 1.0 if targets is None else _deviation(targets, weight)
     # Whole weights are copies of rows, and leave the start alone. Tiny ones are a change of units.
     C /= min(1.0, weight[weight > 0].mean())
     if kernel == "precomputed":
-        return Start(power_of_two(C / (np.average(np.abs(X.diagonal()), weights=weight) or 1)))
+        return Start(
+            power_of_two(C / (np.average(np.abs(on_host(X).diagonal()), weights=weight) or 1))
+        )
     spread, typical = _spreads(on_host(X), weight, centred=kernel in ("rbf", "linear"))
     hidden = max(spread / typical, 1.0) if kernel in ("linear", "poly") else 1.0
     if kernel == "linear":
@@ -45,7 +49,12 @@ def natural_start(
     return Start(power_of_two(C), power_of_two(1 / spread), kernel != "poly" or coef0 != 0, hidden)
 
 
-def deviation(targets: Array, weight: Array) -> float:
+def suited_epsilon(targets: Array, weight: Array) -> float:
+    """A tube as wide as y would hold every row, and every cell would be a constant."""
+    return min(USUAL_EPSILON, _WIDEST_TUBE * _deviation(targets, weight))
+
+
+def _deviation(targets: Array, weight: Array) -> float:
     return math.sqrt(moments(targets[:, None], weight)[1]) or 1.0
 
 

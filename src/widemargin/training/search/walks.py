@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from itertools import product
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -38,8 +39,8 @@ class Cells(Protocol):
     ) -> Iterator[Iterator[list[HeldOut]]]: ...
 
 
-# Each score by name, from a fold's results at this C and gamma. The first one leads the search.
-Score = Callable[[HeldOut, float, float | None], dict[str, float]]
+# Each score by name, from a fold's results and the cell's parameters. The first leads the search.
+Score = Callable[[HeldOut, dict[str, float]], dict[str, float]]
 
 
 class Walk(NamedTuple):
@@ -49,7 +50,7 @@ class Walk(NamedTuple):
     stops_from: int | None = None
 
 
-@dataclass
+@dataclass(eq=False)
 class Cell:
     """The lists have an entry for each fold."""
 
@@ -59,6 +60,10 @@ class Cell:
     fit_seconds: list[float]
     score_seconds: list[float]
     converged: bool = True
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return {"C": self.C} if self.gamma is None else {"C": self.C, "gamma": self.gamma}
 
     def leading(self) -> list[float]:
         return [next(iter(scores.values())) for scores in self.scores]
@@ -99,7 +104,7 @@ class Job(NamedTuple):
                     return [cell for cell in found if len(cell.scores) == n_folds]
                 for held in results:
                     started = working_time()
-                    cell.scores.append(self.score(held, cell.C, cell.gamma))
+                    cell.scores.append(self.score(held, cell.parameters))
                     cell.score_seconds.append(working_time() - started)
                     cell.fit_seconds.append(seconds / len(results))
                     cell.converged &= held.converged
@@ -126,11 +131,21 @@ Spread = Callable[[Job, Sequence[Walk], Run], Iterable[list[Cell]]]
 
 
 class Scoreboard:
-    """The cells scored so far. Walks go side by side on threads, unless `spread` takes them."""
+    """The cells scored so far. Walks go side by side on threads, unless `spread` takes them.
 
-    def __init__(self, job: Job, run: Run, spread: Spread | None = None) -> None:
-        self.job, self.run, self.spread = job, run, spread
-        self.cells: dict[tuple[float, float | None], Cell] = {}
+    `Cs` and `gammas` are the axes that were given, if any.
+    """
+
+    def __init__(
+        self,
+        job: Job,
+        run: Run,
+        Cs: Sequence[float] | None,
+        gammas: Sequence[float] | None,
+        spread: Spread | None = None,
+    ) -> None:
+        self.job, self.run, self.Cs, self.gammas, self.spread = job, run, Cs, gammas, spread
+        self.cells: dict[tuple[Any, ...], Cell] = {}
         self._done, self._planned, self._best = 0, 0, -np.inf
 
     def score(self, walks: Sequence[Walk]) -> None:
@@ -161,6 +176,12 @@ class Scoreboard:
         self._done, self._best = self._done + 1, max(self._best, cell.mean)
         self.run.tell(Tally(self._done, self._planned, self._best, self.run.seconds))
 
+    def in_order(self) -> list[Cell]:
+        """As `GridSearchCV` would list them. An axis that was not given is in rising order."""
+        given = enumerate((self.Cs, self.gammas))
+        axes = [axis or sorted({key[k] for key in self.cells}) for k, axis in given]
+        return [self.cells[key] for key in product(*axes) if key in self.cells]
+
     def best(self) -> Cell:
-        """Of equal scores, the smoothest model's."""
-        return max(self.cells.values(), key=lambda c: (c.mean, -c.C, -(c.gamma or 0)))
+        """Of equal scores, the first. On rising axes, that is the smoothest model."""
+        return max(self.in_order(), key=lambda cell: cell.mean)

@@ -46,6 +46,8 @@ class Cell:
     prepare: Prepare
     peers: tuple[str, ...]
     start_up: Prepare | None = None
+    # The peers do an easier job, so their time is shown and not judged.
+    for_orientation: bool = False
 
     @property
     def name(self) -> str:

@@ -60,7 +60,10 @@ class Race:
     def run(self, cell: Cell) -> Row:
         try:
             row = {"start_up": self._start_up(cell.start_up)} if cell.start_up else {}
-            return row | self._contest(cell)
+            row |= self._contest(cell)
+            if cell.for_orientation and "theirs" in row:
+                row["orientation"] = row.pop("theirs")
+            return row
         except WorkerError as error:
             return {"error": str(error)}
 

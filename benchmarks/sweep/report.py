@@ -32,7 +32,7 @@ def miss(row: Row) -> str | None:
 
 def summary(name: str, row: Row) -> str:
     """One line, for following a run."""
-    peer = f", {row['peer']} {duration(row['theirs'])}" if "peer" in row else ""
+    peer = f", {row['peer']} {duration(row['theirs'])}" if {"peer", "theirs"} <= {*row} else ""
     return f"{name}: {_figures(row).replace('**', '')}{peer}"
 
 
@@ -84,6 +84,8 @@ def _figures(row: Row) -> str:
     parts = [duration(row["ours"])] if "ours" in row else []
     if "theirs" in row:
         parts.append(f"{'>' if 'stopped' in row else ''}{speed_up(row):.1f}×")
+    elif "orientation" in row:
+        parts.append(f"no peer [{'>' * ('stopped' in row)}{duration(row['orientation'])}]")
     elif "ours" in row:
         parts.append("no peer")
     if "start_up" in row and speed_up(row) < 1:

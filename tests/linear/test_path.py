@@ -9,7 +9,7 @@ from scipy import sparse
 from widemargin import verify
 from widemargin.model.verify_linear import verify_linear
 from widemargin.training.linear.data import LinearData
-from widemargin.training.linear.fit import fit_linear_path
+from widemargin.training.linear.path import fit_linear_path
 from widemargin.training.linear.settings import LinearSettings
 
 CS = 2.0 ** np.arange(-5, 16, 2)

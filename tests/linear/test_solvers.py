@@ -13,11 +13,12 @@ from sklearn.datasets import load_digits
 from widemargin import SVC, SVR, verify
 from widemargin.core.linear_form import LinearForm
 from widemargin.solvers.linear import solve, steps
-from widemargin.solvers.linear.design import Design, compressed
+from widemargin.solvers.linear.design import Design
 from widemargin.solvers.linear.line_search import best_length
 from widemargin.solvers.linear.problem import Problem, Terms
 from widemargin.solvers.progress import Run
 from widemargin.training.kernel import fit
+from widemargin.training.linear.data import compressed
 from widemargin.training.linear.offsets import without_offsets
 
 L2_KINDS = ["squared", "hinge", "absolute", "least-squares"]

@@ -10,9 +10,9 @@ from distributed import Future
 from widemargin.compute.cluster.crew import Crew
 from widemargin.core.arrays import Array
 from widemargin.solvers.cluster.sweep import ClusterSweep, Share, Shares
+from widemargin.solvers.linear.budget import Budget
 from widemargin.solvers.linear.newton import Newton
 from widemargin.solvers.linear.problem import (
-    Budget,
     Evidence,
     Point,
     Problem,

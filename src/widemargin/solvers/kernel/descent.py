@@ -10,6 +10,7 @@ from widemargin.core.arrays import Array
 from widemargin.core.builders import decision
 from widemargin.core.dual import Dual, Extremes
 from widemargin.core.formulation import Formulation
+from widemargin.solvers.intercept import best_intercept
 from widemargin.solvers.kernel.certify import Evidence, certify
 from widemargin.solvers.kernel.decomposition import decompose
 from widemargin.solvers.kernel.free_newton import NewtonSchedule
@@ -129,9 +130,7 @@ class Descent:
         span = self.dual.batch.spans[p]
         _, lower, upper, target, _ = self.dual.variables.window(span)
         ascent = (target - self.score[span]).ravel()
-        order = ascent.argsort()
-        rank = (upper - lower).ravel()[order].cumsum().searchsorted(upper.sum())
-        return float(ascent[order[min(rank, len(order) - 1)]])
+        return best_intercept(ascent, (upper - lower).ravel(), upper.sum())
 
     def examine(self, wanted: Array) -> Evidence:
         """The evidence, after recomputing the wanted problems' doubtful rows in float64."""

@@ -17,15 +17,9 @@ import numpy as np
 
 from widemargin.compute.jit import compiled, inner
 from widemargin.core.arrays import Array
-from widemargin.solvers.linear.problem import (
-    Budget,
-    Evidence,
-    Point,
-    Problem,
-    loss_and_gap,
-    relative,
-)
-from widemargin.solvers.linear.steps import backward, forward, inner_product
+from widemargin.solvers.linear.budget import Budget
+from widemargin.solvers.linear.cholesky import backward, drop, forward, inner_product
+from widemargin.solvers.linear.problem import Evidence, Point, Problem, loss_and_gap, relative
 
 # Pivots between looks at the gap and the clock.
 _ROUND_PIVOTS = 100
@@ -57,25 +51,6 @@ def _worst(state: _State, worst: float) -> int:
         if abs(error) > worst and (beta > state.low[k] if error > 0 else beta < state.high[k]):
             found, worst = k, abs(error)
     return found
-
-
-@inner
-def _drop(state: _State, place: int, size: int) -> None:
-    """Take a row out of the factor, and rotate what is left back into a triangle."""
-    factor = state.factor
-    for i in range(place, size - 1):
-        state.basis[i] = state.basis[i + 1]
-        for k in range(i + 2):
-            factor[i, k] = factor[i + 1, k]
-    for k in range(place, size - 1):
-        length = math.hypot(factor[k, k], factor[k, k + 1])
-        cosine, sine = factor[k, k] / length, factor[k, k + 1] / length
-        for i in range(k, size - 1):
-            left, right = factor[i, k], factor[i, k + 1]
-            factor[i, k], factor[i, k + 1] = (
-                cosine * left + sine * right,
-                cosine * right - sine * left,
-            )
 
 
 @inner
@@ -128,7 +103,7 @@ def _pivot(state: _State, mover: int, size: int, free: bool, scratch: Array) -> 
     beta[k] = high[k] if rates[blocked] > 0 else low[k]
     if blocked == size:
         return size, -1
-    _drop(state, blocked, size)
+    drop(factor, basis, blocked, size)
     return size - 1, mover
 
 

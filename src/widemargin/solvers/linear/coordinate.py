@@ -15,15 +15,17 @@ import numpy as np
 from widemargin.compute.jit import compiled, inner
 from widemargin.compute.simd import prefetch
 from widemargin.core.arrays import Array
-from widemargin.solvers.linear.design import (
+from widemargin.solvers.linear.budget import Budget
+from widemargin.solvers.linear.problem import Evidence, Point, Problem, Terms, term_gap
+from widemargin.solvers.linear.rows import (
     SLICE_ENTRIES,
     Rows,
     add_and_fetch,
     dot,
     fetch,
     fetch_weights,
+    shuffle,
 )
-from widemargin.solvers.linear.problem import Budget, Evidence, Point, Problem, Terms, term_gap
 
 # A free intercept's reach, as a share of |x|². More would slow every multiplier down.
 _REACH = 0.02
@@ -33,24 +35,10 @@ _ROUND_GAIN, _ROUND_SWEEPS, _MOST_SWEEPS = 1e-5, 30, 1000
 _SLOW = 0.25
 # How many rows ahead a sweep starts loading.
 _AHEAD = 4
-# Enough runs to mix sorted data well, and long enough for the processor to read ahead in them.
-_LEAST_RUNS, _LONGEST_RUN = 10_000, 64
 # A sweep leaves less gap than it met, by about the factor that it gained, but at most by this one.
 _BEST_RATE = 0.25
 # After a sweep that leaves this share of the gap, steps overshoot, which saves a fifth of them.
 _CRAWLING, _STRETCH = 0.45, 1.3
-
-
-@compiled
-def shuffle(order: Array, seed: int) -> None:
-    """A long order moves in runs, so that rows which are neighbours in memory stay together."""
-    state, run = np.uint64(seed), min(1 + len(order) // _LEAST_RUNS, _LONGEST_RUN)
-    for k in range(len(order) // run - 1, 0, -1):
-        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        other = np.int64(((state >> np.uint64(32)) * np.uint64(k + 1)) >> np.uint64(32))
-        for j in range(run):
-            here, there = k * run + j, other * run + j
-            order[here], order[there] = order[there], order[here]
 
 
 @inner

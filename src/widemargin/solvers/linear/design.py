@@ -1,22 +1,19 @@
 """The rows of X, dense or sparse, and the products that the linear solvers take with them.
 
-Every row ends in an implicit 1, so a vector of `width` + 1 entries holds w and then b. Sums are
-in float64 whatever X's type, and are split by the data's shape alone, so that the number of
-threads never changes a result.
+A vector holds w and then b, as in `rows`. Sums are in float64 whatever X's type, and are split by
+the data's shape alone, so that the number of threads never changes a result.
 """
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
 from widemargin.compute import pool
-from widemargin.compute.jit import compiled, inner, summing
+from widemargin.compute.jit import compiled
 from widemargin.compute.pool import take, take_next
-from widemargin.compute.simd import prefetch
 from widemargin.compute.threads import each
 from widemargin.core.arrays import Array, Matrix
+from widemargin.solvers.linear.rows import Rows, add, column, dot, span
 
 # Roughly what one stored entry costs in a pass, which decides whether threads are worth waking.
 _ENTRY_SECONDS = 0.7e-9
@@ -28,87 +25,10 @@ _BLOCK_ENTRIES, _LEAST_BLOCK_ROWS = 2**15, 512
 _PAIRS_BELOW = 0.2
 # Multiply-adds in one task of a Gram matrix: from a few milliseconds to a few tenths of a second.
 _LEAST_GRAM_WORK, _MOST_GRAM_WORK = 1e8, 4e9
+# Enough rows to tell the scale of X.
 _SAMPLE_ROWS = 256
 # Up to this size, BLAS on a dense copy of sparse rows is done before SciPy's product has begun.
 _DENSE_COPY_ENTRIES = 2**17
-# A longer w is over 1 MB, which few cores can keep in their own cache.
-_CACHED_WIDTH = 2**17
-# Long dense rows that are mostly zeros are read faster from a sparse copy, which is the smaller.
-_COMPRESS_BELOW, _COMPRESS_FROM_WIDTH, _COMPRESS_FROM_ROWS = 0.25, 128, 2000
-# Entries that a serial loop takes between looks at the clock and at Ctrl-C.
-SLICE_ENTRIES = 2**24
-
-
-class Rows(NamedTuple):
-    """CSR arrays. Dense rows have only `values`."""
-
-    values: Array
-    columns: Array
-    offsets: Array
-    width: int
-
-
-@inner
-def span(rows: Rows, i: int) -> tuple[int, int]:
-    if len(rows.offsets):
-        return rows.offsets[i], rows.offsets[i + 1]
-    return i * rows.width, (i + 1) * rows.width
-
-
-@inner
-def column(rows: Rows, first: int, k: int) -> np.uint64:
-    """The column of entry k of the row that starts at `first`."""
-    return np.uint64(rows.columns[np.uint64(first + k)]) if len(rows.offsets) else np.uint64(k)
-
-
-@summing
-def dot(rows: Rows, i: int, w: Array) -> float:
-    first, last = span(rows, i)
-    x, total = rows.values[first:last], 0.0
-    for k in range(len(x)):
-        total += x[k] * w[column(rows, first, k)]
-    return total + w[rows.width]
-
-
-@summing
-def add(rows: Rows, i: int, factor: float, w: Array, last_factor: float) -> None:
-    """Add `factor` times row i to w, and `last_factor` to b."""
-    first, last = span(rows, i)
-    x = rows.values[first:last]
-    for k in range(len(x)):
-        w[column(rows, first, k)] += factor * x[k]
-    w[rows.width] += last_factor
-
-
-@inner
-def fetch(rows: Rows, i: int) -> None:
-    """Start loading a row that is visited out of order."""
-    first, last = span(rows, i)
-    for k in range(first, min(last, first + 64), 8):
-        prefetch(rows.values, k)
-        if len(rows.offsets):
-            prefetch(rows.columns, k)
-
-
-@inner
-def fetch_weights(rows: Rows, i: int, w: Array) -> None:
-    """Start loading the entries of w that a sparse row will need, if w is too long to be cached."""
-    if len(rows.offsets) and rows.width > _CACHED_WIDTH:
-        for k in range(rows.offsets[i], rows.offsets[i + 1]):
-            prefetch(w, np.int64(rows.columns[k]))
-
-
-@summing
-def add_and_fetch(rows: Rows, i: int, factor: float, w: Array, coming: int) -> None:
-    """`add` without b, woven with `fetch_weights` so that the sums hide the wait for memory."""
-    if not len(rows.offsets) or rows.width <= _CACHED_WIDTH:
-        add(rows, i, factor, w, 0.0)
-        return
-    first, last = span(rows, i)
-    x, start, end = rows.values[first:last], rows.offsets[coming], len(rows.columns) - 1
-    for k in range(len(x)):
-        w[column(rows, first, k)] += factor * x[k]
-        prefetch(w, np.int64(rows.columns[np.uint64(min(start + k, end))]))
 
 
 @compiled
@@ -163,41 +83,6 @@ def _pairs(rows: Rows, chosen: Array, weight: Array, gram: Array) -> None:
             for j in range(i + 1):
                 line[columns[j]] += factor * x[j]
         add(rows, chosen[k], weight[k], gram[rows.width], weight[k])
-
-
-@compiled
-def _compress(X: Array, values: Array, columns: Array, ends: Array, count: int) -> None:
-    for i in range(len(X)):
-        for j in range(X.shape[1]):
-            values[count], columns[count] = X[i, j], j
-            count += X[i, j] != 0
-        ends[i] = count
-
-
-def compressed(X: Matrix) -> Matrix:
-    """X, or a sparse copy of it if that is quicker to work on."""
-    n_rows, width = X.shape
-    if (
-        not isinstance(X, np.ndarray)
-        or width < _COMPRESS_FROM_WIDTH
-        or n_rows < _COMPRESS_FROM_ROWS
-    ):
-        return X
-    sample = X[:: 1 + n_rows // _SAMPLE_ROWS]
-    if np.count_nonzero(sample) > _COMPRESS_BELOW * sample.size:
-        return X
-    step = 1 + _TASK_ENTRIES // width
-    blocks = [slice(first, first + step) for first in range(0, n_rows, step)]
-    count = sum(np.count_nonzero(X[block] != 0) for block in blocks)
-    if count > _COMPRESS_BELOW * X.size:
-        return X
-    # The loop writes one entry past the last that it keeps.
-    values, columns = np.empty(count + 1, X.dtype), np.empty(count + 1, np.int32)
-    offsets = np.zeros(n_rows + 1, np.int64)
-    for block in blocks:
-        part = np.array(X[block], order="C")
-        _compress(part, values, columns, offsets[1:][block], offsets[block.start])
-    return csr_matrix((values[:count], columns[:count], offsets), X.shape)
 
 
 def _fixed(array: Array) -> Array:

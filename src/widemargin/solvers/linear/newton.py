@@ -17,15 +17,8 @@ from typing import Any
 import numpy as np
 
 from widemargin.core.arrays import Array
-from widemargin.solvers.linear.problem import (
-    PATIENCE,
-    Budget,
-    Evidence,
-    Point,
-    Problem,
-    may_be_rounding,
-    relative,
-)
+from widemargin.solvers.linear.budget import PATIENCE, Budget
+from widemargin.solvers.linear.problem import Evidence, Point, Problem, may_be_rounding, relative
 from widemargin.solvers.linear.smoothing import Smoothing
 from widemargin.solvers.linear.steps import ConjugateStep, DirectStep
 from widemargin.solvers.linear.sweep import Response, Sweep

@@ -8,7 +8,8 @@ again from a width that makes the problem easy, which amounts to raising C by de
 import math
 
 from widemargin.core.certificate import GAP_LIMIT
-from widemargin.solvers.linear.problem import Evidence, Point, Stall
+from widemargin.solvers.linear.budget import Stall
+from widemargin.solvers.linear.problem import Evidence, Point
 
 # A classifier's hinge starts rounded off over this width, which takes in rows of both classes.
 START_WIDTH = 3.0

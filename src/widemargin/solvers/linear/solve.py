@@ -5,22 +5,18 @@ import math
 import numpy as np
 
 from widemargin.core.arrays import Array
+from widemargin.solvers.intercept import best_intercept
 from widemargin.solvers.linear.active_set import pivot
+from widemargin.solvers.linear.budget import Budget
+from widemargin.solvers.linear.cholesky import FACTORISABLE
 from widemargin.solvers.linear.coordinate import descend
-from widemargin.solvers.linear.joint import JointProblem, descend_jointly
-from widemargin.solvers.linear.joint_newton import JointNewton
-from widemargin.solvers.linear.lasso import solve_lasso
+from widemargin.solvers.linear.crammer_singer import JointProblem, descend_jointly
+from widemargin.solvers.linear.crammer_singer_newton import JointNewton
+from widemargin.solvers.linear.l1 import solve_lasso
 from widemargin.solvers.linear.newton import Newton
-from widemargin.solvers.linear.problem import (
-    Budget,
-    Evidence,
-    Point,
-    Problem,
-    better,
-    may_be_rounding,
-)
+from widemargin.solvers.linear.problem import Evidence, Point, Problem, better, may_be_rounding
 from widemargin.solvers.linear.smoothing import START_WIDTH
-from widemargin.solvers.linear.steps import FACTORISABLE, ConjugateStep, DirectStep
+from widemargin.solvers.linear.steps import ConjugateStep, DirectStep
 
 # Up to this many columns, factorising the Hessian takes milliseconds, so Newton goes first.
 NARROW = 1000
@@ -185,11 +181,6 @@ def neutral_multipliers(problem: Problem) -> Array:
 
 def _centred(problem: Problem, point: Point) -> Point:
     """With the middle one of the intercepts that minimise the hinge for this w."""
-    kinks, cost, level = problem.kinks(point.w)
-    order = kinks.argsort()
-    # The slope in b is the cost of the kinks below it, less the cost of the rising terms.
-    passed = cost[order].cumsum()
-    ends = passed.searchsorted([level * (1 - 1e-12), level * (1 + 1e-12)])
     w = point.w.copy()
-    w[-1] += kinks[order[np.minimum(ends, len(order) - 1)]].mean()
+    w[-1] += best_intercept(*problem.kinks(w))
     return Point(w, point.alpha)

@@ -7,72 +7,19 @@ import math
 
 import numpy as np
 
-from widemargin.compute.jit import compiled, inner, summing
 from widemargin.core.arrays import Array
+from widemargin.solvers.linear.cholesky import solve_positive
 from widemargin.solvers.linear.problem import Problem
 from widemargin.solvers.progress import Run
 
-# Up to this many unknowns, a factorisation takes a few tenths of a second at most.
-FACTORISABLE = 2500
 # Subtracted rows leave rounding behind, so the sum is rebuilt after this many for each one left.
 _MOST_CHURN = 8
-# Shares of the diagonal that are added, in turn, until rounding no longer makes a pivot negative.
-_JITTERS = (1e-15, 1e-13, 1e-11, 1e-8, 1e-4, 1.0)
 # Conjugate gradients stop when the last step gained under this share of the average step's gain.
 _CG_GAIN, _MOST_CG_STEPS = 0.05, 1000
 # The full diagonal would break up the cluster of eigenvalues at 1 that wide data has.
 _DIAGONAL_SHARE = 0.01
 # With this few curved terms, an exact step costs no more than a few hundred conjugate gradients.
 _FEW_ROWS = 1000
-
-
-@summing
-def inner_product(a: Array, b: Array) -> float:
-    total = 0.0
-    for k in range(len(a)):
-        total += a[k] * b[k]
-    return total
-
-
-@inner
-def forward(factor: Array, x: Array) -> None:
-    """Divide x by the lower triangle in the first corner of `factor`."""
-    for i in range(len(x)):
-        x[i] = (x[i] - inner_product(factor[i][:i], x)) / factor[i, i]
-
-
-@inner
-def backward(factor: Array, x: Array) -> None:
-    """As `forward`, by the triangle's transpose."""
-    for i in range(len(x) - 1, -1, -1):
-        line, value = factor[i], x[i] / factor[i, i]
-        x[i] = value
-        for k in range(i):
-            x[k] -= value * line[k]
-
-
-@compiled
-def _substitute(factor: Array, x: Array) -> None:
-    forward(factor, x)
-    backward(factor, x)
-
-
-def solve_positive(matrix: Array, vector: Array) -> Array:
-    """From the lower triangle of a positive semidefinite matrix, whose diagonal this changes.
-
-    `vector` may be several, as rows.
-    """
-    diagonal, solution = matrix.reshape(-1)[:: len(matrix) + 1], vector.copy()
-    for jitter in _JITTERS:
-        diagonal *= 1 + jitter
-        try:
-            factor = np.ascontiguousarray(np.linalg.cholesky(matrix))
-        except np.linalg.LinAlgError:
-            continue
-        for one in solution.reshape(-1, len(matrix)):
-            _substitute(factor, one)
-        break
-    return solution
 
 
 class DirectStep:

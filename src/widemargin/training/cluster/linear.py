@@ -19,16 +19,9 @@ from widemargin.solvers.progress import Run
 from widemargin.training.cluster.summary import class_numbers, class_summary
 from widemargin.training.cluster.verify import linear_certificate
 from widemargin.training.data import Classes
-from widemargin.training.linear.fit import (
-    Function,
-    aim_for,
-    budget_for,
-    checked,
-    model_of,
-    refuse_overflow,
-    rounding_may_show,
-)
+from widemargin.training.linear.fit import aim_for, budget_for, refuse_overflow
 from widemargin.training.linear.offsets import column_ranges, far_columns, less, offsets_of
+from widemargin.training.linear.outcome import Function, checked, model_of, rounding_may_show
 from widemargin.training.linear.settings import LinearSettings
 
 # The driver finds a start from a sample of this size, which saves most of the passes over X.

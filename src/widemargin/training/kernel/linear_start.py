@@ -13,8 +13,9 @@ from widemargin.core.builders import move_start
 from widemargin.core.dual import Dual
 from widemargin.core.linear_form import LinearForm
 from widemargin.solvers.kernel.setup import Setup
+from widemargin.solvers.linear.budget import Budget
 from widemargin.solvers.linear.design import Design
-from widemargin.solvers.linear.problem import Budget, Problem, Terms
+from widemargin.solvers.linear.problem import Problem, Terms
 from widemargin.solvers.linear.solve import solve
 from widemargin.training.linear.offsets import without_offsets
 

@@ -8,11 +8,17 @@ from scipy import sparse
 
 from widemargin.compute.cuda.card import open_card
 from widemargin.compute.cuda.resident import on_host
+from widemargin.compute.jit import compiled
 from widemargin.core.arrays import Array, Matrix
-from widemargin.solvers.linear.design import Design, compressed
+from widemargin.solvers.linear.design import Design
 from widemargin.solvers.linear.on_card import CudaDesign
 from widemargin.training.linear.offsets import without_offsets
 from widemargin.training.linear.settings import LinearSettings
+
+# Long dense rows that are mostly zeros are read faster from a sparse copy, which is the smaller.
+_COMPRESS_BELOW, _COMPRESS_FROM_WIDTH, _COMPRESS_FROM_ROWS = 0.25, 128, 2000
+# Rows whose density is looked at first, and entries that are copied at a time.
+_SAMPLE_ROWS, _BLOCK_ENTRIES = 256, 2**16
 
 
 class LinearData:
@@ -57,3 +63,38 @@ def _without_empty_columns(X: Matrix) -> tuple[Matrix, Array | slice]:
         return X, slice(None)
     columns, places = np.unique(X.indices, return_inverse=True)
     return sparse.csr_matrix((X.data, places, X.indptr), (X.shape[0], len(columns))), columns
+
+
+@compiled
+def _compress(X: Array, values: Array, columns: Array, ends: Array, count: int) -> None:
+    for i in range(len(X)):
+        for j in range(X.shape[1]):
+            values[count], columns[count] = X[i, j], j
+            count += X[i, j] != 0
+        ends[i] = count
+
+
+def compressed(X: Matrix) -> Matrix:
+    """X, or a sparse copy of it if that is quicker to work on."""
+    n_rows, width = X.shape
+    if (
+        not isinstance(X, np.ndarray)
+        or width < _COMPRESS_FROM_WIDTH
+        or n_rows < _COMPRESS_FROM_ROWS
+    ):
+        return X
+    sample = X[:: 1 + n_rows // _SAMPLE_ROWS]
+    if np.count_nonzero(sample) > _COMPRESS_BELOW * sample.size:
+        return X
+    step = 1 + _BLOCK_ENTRIES // width
+    blocks = [slice(first, first + step) for first in range(0, n_rows, step)]
+    count = sum(np.count_nonzero(X[block] != 0) for block in blocks)
+    if count > _COMPRESS_BELOW * X.size:
+        return X
+    # The loop writes one entry past the last that it keeps.
+    values, columns = np.empty(count + 1, X.dtype), np.empty(count + 1, np.int32)
+    offsets = np.zeros(n_rows + 1, np.int64)
+    for block in blocks:
+        part = np.array(X[block], order="C")
+        _compress(part, values, columns, offsets[1:][block], offsets[block.start])
+    return sparse.csr_matrix((values[:count], columns[:count], offsets), X.shape)

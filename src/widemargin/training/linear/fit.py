@@ -3,42 +3,32 @@
 import copy
 import math
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from widemargin.compute.budgets import one_blas_thread, thread_count
 from widemargin.compute.cuda.resident import on_host
 from widemargin.compute.threads import each
 from widemargin.core.arrays import Array, Matrix
-from widemargin.core.certificate import Certificate
-from widemargin.core.dual import bounds_of
 from widemargin.core.errors import InputError
 from widemargin.model.linear_model import LinearModel
 from widemargin.model.plain import dense
 from widemargin.model.verify_linear import verify_linear
+from widemargin.solvers.linear.budget import Budget
+from widemargin.solvers.linear.crammer_singer import JointProblem
 from widemargin.solvers.linear.design import Design
-from widemargin.solvers.linear.joint import JointProblem
-from widemargin.solvers.linear.problem import (
-    Budget,
-    Evidence,
-    Point,
-    Problem,
-    Terms,
-    may_be_rounding,
-)
+from widemargin.solvers.linear.problem import Evidence, Point, Problem, Terms
 from widemargin.solvers.linear.solve import solve, solve_jointly
 from widemargin.solvers.linear.steps import DirectStep
 from widemargin.solvers.progress import Run
 from widemargin.training.data import group_by_class
 from widemargin.training.linear.data import LinearData
+from widemargin.training.linear.outcome import Function, checked, model_of, rounding_may_show
 from widemargin.training.linear.settings import LinearSettings
-from widemargin.training.stopping import limit_reached
 
 # The solvers aim a little under `tol`, so that `verify`'s own rounding cannot take a fit over it.
 _AIM = 0.98
@@ -50,22 +40,6 @@ _THREADED_ENTRIES = 30_000
 _KEPT_ENTRIES = 2**18
 # The squares of larger values, times C and summed, would leave the range of a float64.
 _LARGEST_SQUARE = 1e140
-
-
-class Function(NamedTuple):
-    """One decision function: w and then b, its non-zero multipliers, and how its fit ended."""
-
-    w: Array
-    rows: Array
-    beta: Array
-    gap: float
-    violation: float
-    steps: int
-
-    @classmethod
-    def of(cls, w: Array, rows: Array, beta: Array, found: Evidence, steps: int) -> "Function":
-        kept = (beta != 0).nonzero()[0]
-        return cls(w, rows[kept], beta[kept], found.gap, found.violation, steps)
 
 
 def fit_linear_model(
@@ -81,65 +55,15 @@ def fit_linear_model(
     """
     run = Run(settings.tol, settings.max_time, "gap")
     # Any copy of X is gone before the model is checked, which lowers the peak of memory.
-    fitted = _Fit(LinearData(X, settings), y, weight, settings, run).model(previous)
-    return checked(*fitted, partial(_verify, X, y, weight), settings, run)
-
-
-def fit_linear_path(
-    data: LinearData,
-    y: Array,
-    weight: Array,
-    settings: LinearSettings,
-    Cs: Iterable[float],
-    run: Run | None = None,
-) -> Iterator[tuple[LinearModel, str | None]]:
-    """As `fit_linear_model` for each C in turn, each from the last. Rising values are quickest.
-
-    `max_time` is for the whole path. A `run` replaces it, so that several paths can share a limit.
-    """
-    run = run or Run(settings.tol, settings.max_time, "gap")
-    recent: list[LinearModel] = []
-    unit = _Fit(data, y, weight, replace(settings, form=replace(settings.form, C=1.0)), run)
-    for C in Cs:
-        model, doubtful = unit.times(float(C)).model(_extrapolated(recent, float(C)))
-        recent = [*recent[-1:], model]
-        yield checked(model, doubtful, partial(_verify, data.X, y, weight), settings, run)
-
-
-def _extrapolated(recent: list[LinearModel], C: float) -> LinearModel | None:
-    """A start for this C. Under a squared loss, w nears its limit in proportion to 1 / C."""
-    if not recent:
-        return None
-    first, last = recent[0], recent[-1]
-    form = last.formulation
-    if not (form.squared and form.penalty == "l2" and first.formulation.C < form.C < C):
-        return last
-    share = min((1 / form.C - 1 / C) / (1 / first.formulation.C - 1 / form.C), 1.0)
-    return replace(
-        last,
-        weights=last.weights + share * (last.weights - first.weights),
-        intercept=last.intercept + share * (last.intercept - first.intercept),
+    fitted = Fit(LinearData(X, settings), y, weight, settings, run).model(previous)
+    return checked(
+        *fitted, lambda model: verify_linear(model, on_host(X), y, weight), settings, run
     )
 
 
-def _verify(X: Matrix, y: Array, weight: Array, model: LinearModel) -> Certificate:
-    return verify_linear(model, on_host(X), y, weight)
+class Fit:
+    """The problems that one model needs: one, one for each class, or Crammer and Singer's."""
 
-
-def checked(
-    model: LinearModel,
-    doubtful: bool,
-    verify: Callable[[LinearModel], Certificate],
-    settings: LinearSettings,
-    run: Run,
-) -> tuple[LinearModel, str | None]:
-    stopped = run.out_of_time
-    if doubtful:
-        model = replace(model, certificate=verify(model))
-    return model, None if model.certificate.converged else _explain(model, settings, stopped)
-
-
-class _Fit:
     def __init__(
         self, data: LinearData, y: Array, weight: Array, settings: LinearSettings, run: Run
     ) -> None:
@@ -174,7 +98,7 @@ class _Fit:
         self.aim = aim_for(settings, data.X.size)
         refuse_overflow(self.design, self.cost)
 
-    def times(self, factor: float) -> "_Fit":
+    def times(self, factor: float) -> "Fit":
         """The same problems with C multiplied."""
         fit, C = copy.copy(self), factor * self.form.C
         fit.form, fit.cost = replace(self.form, C=C), factor * self.cost
@@ -282,36 +206,6 @@ def refuse_overflow(design: Design, cost: Array) -> None:
         raise InputError("C times the squares of X overflows. Scale the columns, or lower C.")
 
 
-def rounding_may_show(found: Evidence, design: Design, cost: Array, tol: float) -> bool:
-    w = found.point.w
-    size = math.sqrt(design.typical_length * np.square(w[..., :-1]).sum())
-    return may_be_rounding(found.primal, cost, size + np.abs(w[..., -1]).max(), tol)
-
-
-def model_of(
-    functions: list[Function],
-    weights: Array,
-    intercept: Array,
-    n_rows: int,
-    settings: LinearSettings,
-    labels: Array | None,
-    class_weight: Array | None,
-) -> LinearModel:
-    _, rows, beta, gaps, violations, steps = zip(*functions, strict=True)
-    parts = np.concatenate(beta), np.concatenate(rows), bounds_of(np.array([*map(len, rows)]))
-    return LinearModel(
-        formulation=settings.form,
-        tol=settings.tol,
-        certificate=Certificate(max(gaps) <= settings.tol, max(violations), max(gaps)),
-        weights=weights,
-        intercept=intercept,
-        dual=sparse.csr_matrix(parts, (len(functions), n_rows)),
-        steps=max(steps),
-        classes=labels,
-        class_weight=class_weight,
-    )
-
-
 def _classes(y: Array, weight: Array, class_weight: Any) -> tuple[Array, Array, Array, Array]:
     """The labels, their weights, the rows that have weight, and those rows' class numbers."""
     if class_weight is None and y.dtype.kind in "fiub" and weight.min() > 0:
@@ -327,14 +221,3 @@ def _classes(y: Array, weight: Array, class_weight: Any) -> tuple[Array, Array, 
     label[classes.rows] = np.arange(len(classes.labels)).repeat(np.diff(classes.bounds))
     rows = (label >= 0).nonzero()[0]
     return classes.labels, classes.class_weight, rows, label[rows]
-
-
-def _explain(model: LinearModel, settings: LinearSettings, out_of_time: bool) -> str:
-    cause = limit_reached(out_of_time, settings.max_time, settings.max_iter, model.steps) or (
-        "The problem is so ill-conditioned that the solver stopped improving in float64. "
-        "Centre and scale the columns (StandardScaler), lower C, or raise tol."
-    )
-    gap = model.certificate.duality_gap
-    return (
-        f"The fit did not converge: the duality gap is {gap:.3g} (tol is {model.tol:.3g}). {cause}"
-    )

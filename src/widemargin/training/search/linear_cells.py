@@ -10,7 +10,7 @@ from widemargin.core.arrays import Matrix
 from widemargin.model.linear_model import LinearModel, linear_predictions, linear_values
 from widemargin.solvers.progress import Run
 from widemargin.training.linear.data import LinearData
-from widemargin.training.linear.fit import fit_linear_path
+from widemargin.training.linear.path import fit_linear_path
 from widemargin.training.linear.settings import LinearSettings
 from widemargin.training.search.folds import Folds, HeldOut
 

@@ -12,10 +12,11 @@ import numpy as np
 
 from widemargin.compute.jit import compiled
 from widemargin.core.arrays import Array
-from widemargin.solvers.linear.joint import JointProblem, project
-from widemargin.solvers.linear.problem import Budget, Evidence, Point
+from widemargin.solvers.linear.budget import Budget
+from widemargin.solvers.linear.cholesky import solve_positive
+from widemargin.solvers.linear.crammer_singer import JointProblem, project
+from widemargin.solvers.linear.problem import Evidence, Point
 from widemargin.solvers.linear.smoothing import START_WIDTH, Smoothing
-from widemargin.solvers.linear.steps import solve_positive
 
 # The line search ends where the slope has lost all but this share.
 _FLAT, _MOST_TRIALS = 0.05, 60

@@ -12,11 +12,12 @@ import numpy as np
 
 from widemargin.compute.jit import compiled, inner, summing
 from widemargin.core.arrays import Array
-from widemargin.solvers.linear.coordinate import shuffle
-from widemargin.solvers.linear.design import SLICE_ENTRIES, Design, Rows, column, span
+from widemargin.solvers.linear.budget import Budget, Stall
+from widemargin.solvers.linear.cholesky import FACTORISABLE, solve_positive
+from widemargin.solvers.linear.design import Design
 from widemargin.solvers.linear.line_search import best_length
-from widemargin.solvers.linear.problem import Budget, Evidence, Point, Problem, Stall, better
-from widemargin.solvers.linear.steps import FACTORISABLE, solve_positive
+from widemargin.solvers.linear.problem import Evidence, Point, Problem, better
+from widemargin.solvers.linear.rows import SLICE_ENTRIES, Rows, column, shuffle, span
 
 # A fit whose gap is still this large after this many rounds starts again from a small C.
 _FAR, _CREEPING = 0.1, 30

@@ -17,9 +17,10 @@ import numpy as np
 
 from widemargin.compute.jit import compiled, inner
 from widemargin.core.arrays import Array
-from widemargin.solvers.linear.coordinate import shuffle
-from widemargin.solvers.linear.design import SLICE_ENTRIES, Design, Rows, add, dot
-from widemargin.solvers.linear.problem import Budget, Evidence, Point, Stall, relative
+from widemargin.solvers.linear.budget import Budget, Stall
+from widemargin.solvers.linear.design import Design
+from widemargin.solvers.linear.problem import Evidence, Point, relative
+from widemargin.solvers.linear.rows import SLICE_ENTRIES, Rows, add, dot, shuffle
 
 # A round aims to cut the gap by this factor, in the time of at most this many checks of the gap.
 _ROUND_GAIN, _ROUND_WORK, _MOST_SWEEPS = 0.1, 4, 1000

@@ -4,6 +4,7 @@ python run.py demo           train on real data, and explain a small problem
 python run.py test [ARGS]    run the tests; ARGS go to pytest
 python run.py oldest [ARGS]  the same in build/oldest, with each dependency at its lower bound
 python run.py newest [ARGS]  the same in build/newest, with the newest of everything
+python run.py docs           build the manual as a site, in build/site
 """
 
 import hashlib
@@ -95,17 +96,25 @@ def demo() -> None:
     print(f"\nThe data and the model are in {folder.relative_to(ROOT)}.")
 
 
+def docs() -> None:
+    options = ["--fail-on-warning", "--fresh-env", "--quiet", "--conf-dir", "docs/site"]
+    run(PYTHON, "-m", "sphinx", *options, "--doctree-dir", "build/doctrees", ".", "build/site")
+    print("Open build/site/index.html.")
+
+
 def main(arguments: "list[str]") -> None:
     if sys.version_info < OLDEST_PYTHON:
         sys.exit(f"widemargin needs Python 3.11 or later, but this is {sys.version.split()[0]}.")
     if arguments[:1] in (["oldest"], ["newest"]):
         test_unpinned(arguments[0], arguments[1:])
         return
-    if arguments != ["demo"] and arguments[:1] != ["test"]:
+    if arguments not in (["demo"], ["docs"]) and arguments[:1] != ["test"]:
         sys.exit(__doc__)
     set_up()
     if arguments == ["demo"]:
         demo()
+    elif arguments == ["docs"]:
+        docs()
     else:
         run(PYTHON, "-m", "pytest", *arguments[1:])
 

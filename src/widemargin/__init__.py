@@ -4,6 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from widemargin.core.certificate import Certificate as Certificate
+    from widemargin.core.errors import ClusterError as ClusterError
+    from widemargin.core.errors import DeviceError as DeviceError
+    from widemargin.core.errors import InputError as InputError
     from widemargin.core.errors import NotSeparableError as NotSeparableError
     from widemargin.estimators.classifiers import SVC as SVC
     from widemargin.estimators.classifiers import NuSVC as NuSVC
@@ -20,8 +24,11 @@ if TYPE_CHECKING:
     from widemargin.estimators.search.linear import LinearSVCCV as LinearSVCCV
     from widemargin.estimators.storage import load as load
     from widemargin.estimators.storage import save as save
+    from widemargin.exact.audit import Audit as Audit
     from widemargin.exact.audit import audit as audit
+    from widemargin.exact.solution import ExactSolution as ExactSolution
     from widemargin.exact.solve import solve_exact as solve_exact
+    from widemargin.present.explanation import Explanation as Explanation
     from widemargin.present.explanation import explain as explain
     from widemargin.present.plotting import plot as plot
 
@@ -49,6 +56,13 @@ _HOMES = {
     "plot": "present.plotting",
     "save": "estimators.storage",
     "solve_exact": "exact.solve",
+    "Certificate": "core.certificate",
+    "InputError": "core.errors",
+    "DeviceError": "core.errors",
+    "ClusterError": "core.errors",
+    "ExactSolution": "exact.solution",
+    "Audit": "exact.audit",
+    "Explanation": "present.explanation",
 }
 
 __all__ = list(_HOMES)

@@ -29,7 +29,7 @@ def reader(request, monkeypatch):
 @pytest.mark.usefixtures("reader")
 def test_matches_scikit_learn_on_a_file_of_several_batches():
     rng = np.random.default_rng(0)
-    X = sparse.random(4000, 300, 0.1, format="csr", rng=rng)
+    X = sparse.random(4000, 300, 0.1, format="csr", random_state=rng)
     X.data = np.where(
         X.data < 0.3, np.ceil(X.data * 1e4), (X.data - 0.6) * 10.0 ** (X.indices - 220)
     )

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from linear_problems import KINDS, labels, make
+from numpy.random import default_rng
 from problems import column, rows, values
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
@@ -137,7 +138,9 @@ def test_a_saved_model_predicts_and_verifies(tmp_path, kind, intercept):
 
 
 def test_predicting_a_sparse_row_does_not_copy_the_weights(tmp_path):
-    data = sparse.random_array((40, 50_000), density=1e-3, format="csr", rng=0)
+    data = sparse.random_array(
+        (40, 50_000), density=1e-3, format="csr", random_state=default_rng(0)
+    )
     model, row = LinearSVC().fit(data, np.arange(40) % 8), data[:1]
     save(model, tmp_path / "model")
     for fitted in model, load(tmp_path / "model"):

@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from linear_problems import KINDS, labels, make, never_pivot
+from numpy.random import default_rng
 from problems import FORMS, dense, rows, targets, values
 from scipy import sparse
 from sklearn.base import clone
@@ -73,7 +74,7 @@ def test_a_singular_system_still_gives_a_direction_of_descent():
 
 
 def wide(n=300, d=3000, seed=0):
-    X = sparse.random_array((n, d), density=0.02, format="csr", rng=seed)
+    X = sparse.random_array((n, d), density=0.02, format="csr", random_state=default_rng(seed))
     return X / np.sqrt(0.02 * d / 3)
 
 
@@ -90,7 +91,12 @@ def test_text_needs_only_coordinate_descent(monkeypatch, kind, intercept):
 @pytest.mark.parametrize("kind", ["squared", "hinge"])
 def test_descent_converges_on_a_w_too_long_for_the_cache(monkeypatch, kind):
     monkeypatch.delattr(solve, "Newton")
-    X = sparse.random_array((3000, 140_000), density=4e-4, format="csr", rng=0) / 4
+    X = (
+        sparse.random_array(
+            (3000, 140_000), density=4e-4, format="csr", random_state=default_rng(0)
+        )
+        / 4
+    )
     y = np.arange(3000) % 2
     assert verify(make(kind).fit(X, y), X, y).converged
 
@@ -195,7 +201,9 @@ def test_offsets_are_removed_exactly_and_only_where_they_are_large(form):
 @pytest.mark.parametrize("layout", ["float32", "sparse"])
 def test_the_rows_are_never_widened(kind, layout):
     if layout == "sparse":
-        X = sparse.random_array((2000, 20_000), density=0.01, format="csr", rng=0)
+        X = sparse.random_array(
+            (2000, 20_000), density=0.01, format="csr", random_state=default_rng(0)
+        )
         y, size = np.arange(2000) % 2, X.data.nbytes + X.indices.nbytes
     else:
         X = rows(20_000, 100).astype(np.float32)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from numpy.random import default_rng
 from scipy import sparse
 from sklearn.datasets import load_digits, load_wine
 from sklearn.preprocessing import scale
@@ -36,7 +37,7 @@ def test_a_small_measurement_beside_columns_of_one_unit_is_not_crushed():
 
 
 def test_text_like_rows_stay_sparse_and_as_they_are():
-    X = sparse.random(200, 500, 0.05, format="csr", rng=0)
+    X = sparse.random(200, 500, 0.05, format="csr", random_state=default_rng(0))
     assert (scaled(X) != X).nnz == 0
     counts = scaled(X * 1000)
     assert (counts.nnz, counts.max()) == (X.nnz, pytest.approx(1))
@@ -44,7 +45,7 @@ def test_text_like_rows_stay_sparse_and_as_they_are():
 
 def test_sparse_and_dense_rows_are_scaled_alike_even_far_from_zero():
     rng = np.random.default_rng(0)
-    X = sparse.random(300, 60, 0.05, rng=0).toarray() * 50
+    X = sparse.random(300, 60, 0.05, random_state=default_rng(0)).toarray() * 50
     X[:, 0] = 1.7e9 + rng.normal(size=300)
     from_sparse = scaled(sparse.csr_matrix(X))
     assert from_sparse.nnz == np.count_nonzero(X)
@@ -53,7 +54,7 @@ def test_sparse_and_dense_rows_are_scaled_alike_even_far_from_zero():
 
 
 def test_selecting_features_matches_indexing():
-    X = sparse.random(30, 40, 0.2, format="csr", rng=0)
+    X = sparse.random(30, 40, 0.2, format="csr", random_state=default_rng(0))
     selected = IndexedColumns(np.array([1, 5, 6, 30, 90])).select(X).toarray()
     assert np.array_equal(selected[:, :4], X.toarray()[:, [1, 5, 6, 30]])
     assert not selected[:, 4].any()

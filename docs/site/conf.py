@@ -20,13 +20,16 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "manua
 myst_enable_extensions = ["dollarmath", "html_image"]
 myst_heading_anchors = 4
 html_math_renderer = "mathml"
-smartquotes = False
+# Only dashes are typeset, since a straight quote may be part of a value.
+smartquotes_action = "D"
 
 default_role = "literal"
 autodoc_typehints = "none"
 autodoc_member_order = "groupwise"
 napoleon_google_docstring = False
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]
+# Without this, a name such as classes_ loses its last character.
+strip_signature_backslash = True
 napoleon_use_rtype = False
 add_module_names = False
 toc_object_entries_show_parents = "hide"

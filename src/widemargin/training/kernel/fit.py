@@ -179,7 +179,9 @@ def _solve_batch(
     weight = classes.weight[batch.rows]
     dual = build(form, batch, targets, weight)
     near = None
-    if _suits_linear_start(setup, batch):
+    # A limit on SMO's steps is a limit on the work, which a start would go round.
+    unlimited, rows = setup.max_steps == sys.maxsize, batch.sizes.mean()
+    if unlimited and suits_linear_start(setup.kernel.name, setup.form, rows, setup.X.shape[1]):
         # Most fits never need these solvers, whose code takes time to load.
         from widemargin.training.kernel.linear_start import move_near_optimum
 
@@ -211,13 +213,11 @@ def tubeless(form: Formulation, dual: Dual, solution: Solution) -> Formulation |
     return None
 
 
-def _suits_linear_start(setup: Setup, batch: Batch) -> bool:
-    form = setup.form
-    if setup.kernel.name != "linear" or form.name not in ("c_svc", "epsilon_svr") or form.hard:
+def suits_linear_start(kernel: str, form: Formulation, n_rows: float, n_columns: int) -> bool:
+    """`n_rows` is the mean over the problems."""
+    if kernel != "linear" or form.name not in ("c_svc", "epsilon_svr") or form.hard:
         return False
-    least = max(_LINEAR_FROM_ROWS, _LINEAR_ROWS_PER_COLUMN * setup.X.shape[1])
-    # A limit on SMO's steps is a limit on the work, which a start would go round.
-    return setup.max_steps == sys.maxsize and batch.sizes.mean() >= least
+    return n_rows >= max(_LINEAR_FROM_ROWS, _LINEAR_ROWS_PER_COLUMN * n_columns)
 
 
 def _is_like(previous: KernelModel, setup: Setup, classes: Classes) -> bool:

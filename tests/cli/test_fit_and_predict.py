@@ -3,6 +3,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from widemargin import SVC, load, save
+from widemargin.files.model_file import read_model, write_model
 
 X, Y = load_wine(return_X_y=True)
 NAMES = np.array(["Barolo", "Grignolino", "Barbera"])
@@ -120,6 +122,9 @@ def test_load_predicts_from_raw_columns_and_saves_again(run):
     run("fit weak", weak=WEAK)
     assert load("weak.wm").predict(WINE).tolist() == EXPECTED
     save(load("weak.wm"), "copy.wm")
+    # `fit` writes only the arguments that it was given, and `save` writes them all.
+    assert load("copy.wm")[1].get_params() == load("weak.wm")[1].get_params()
+    write_model("copy.wm", replace(read_model("copy.wm"), parameters={"C": 1.0}))
     assert Path("copy.wm").read_bytes() == Path("weak.wm").read_bytes()
     dump_svmlight_file(X, Y, "wine", zero_based=False)
     run("fit wine")
@@ -186,7 +191,8 @@ def test_control_characters_in_labels_do_not_reach_a_terminal(run, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("line", "unwanted"), [("predict weak.wm weak -o out", "sklearn"), ("--help", "numpy")]
+    ("line", "unwanted"),
+    [("fit weak", "sklearn"), ("predict weak.wm weak -o out", "sklearn"), ("--help", "numpy")],
 )
 def test_heavy_modules_stay_unloaded(run, line, unwanted):
     run("fit weak", weak=WEAK)

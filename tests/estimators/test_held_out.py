@@ -9,11 +9,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from spreadsheets import ANIMALS
 
-from widemargin import verify
+import widemargin
+from widemargin import load, verify
 from widemargin.estimators.tables import held_out
 from widemargin.estimators.tables.file_fit import fit_examples
 from widemargin.estimators.tables.held_out import ONE_FOLD_ROWS, held_out_folds
-from widemargin.estimators.tables.recipe import Recipe, follow
+from widemargin.estimators.tables.recipe import PARAMETERS, Recipe, follow
+from widemargin.files.model_file import write_model
 from widemargin.files.rows.training import Choices, training_set
 from widemargin.files.tables.frames import frame_table
 from widemargin.model.scores import classification_scores
@@ -113,11 +115,23 @@ def test_class_scores_match_scikit_learn():
     ],
 )
 @pytest.mark.parametrize("unit", [1e-3, 1e3])
-def test_a_regressor_in_the_targets_units_is_the_optimum_there(name, parameters, unit):
+def test_a_regressor_in_the_targets_units_is_the_optimum_there(name, parameters, unit, tmp_path):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(80, 3))
     y = unit * (50 + X[:, 0] + np.sin(X[:, 1]) + rng.normal(size=80) / 3)
-    estimator = follow(Recipe(name, parameters), X, y, "").estimator
+    write_model(tmp_path / "m", follow(Recipe(name, parameters), X, y, "").saved)
+    estimator = load(tmp_path / "m")
     assert verify(estimator, X, y).converged
     refitted = type(estimator)(**estimator.get_params()).fit(X, y)
     np.testing.assert_allclose(estimator.predict(X), refitted.predict(X), atol=0.03 * unit)
+
+
+@pytest.mark.parametrize("name", PARAMETERS)
+def test_a_recipe_takes_the_estimators_arguments_and_has_its_settings(name):
+    kind = getattr(widemargin, name)
+    options = set().union(*PARAMETERS.values()) - {"random_state"}
+    assert PARAMETERS[name] & options == kind().get_params().keys() & options
+    changed = {"C": 3, "nu": 0.2, "epsilon": 0.3, "tol": 0.01, "n_jobs": 1, "max_time": 9}
+    changed |= {"probability": True, "random_state": 0, "class_weight": "balanced", "penalty": "l1"}
+    for given in ({}, {key: changed[key] for key in changed.keys() & PARAMETERS[name]}):
+        assert Recipe(name, given).settings() == kind(**given)._settings()

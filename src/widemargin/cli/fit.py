@@ -111,7 +111,7 @@ def fit(
     examples = _examples(read_data(data, reading), choices, implied=not (task or model.model))
     tell(examples.notes)
 
-    # scikit-learn is slow to import, so it waits until the file is known to be good.
+    # Numba is slow to import, so it waits until the file is known to be good.
     from widemargin.estimators.tables.file_fit import fit_examples
 
     record = fit_examples(examples, model.recipe(examples.target.task, not no_scale), not no_score)

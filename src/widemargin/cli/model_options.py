@@ -1,12 +1,10 @@
 """The options of `widemargin fit` that choose an estimator and its arguments."""
 
-import inspect
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-import widemargin
 from widemargin.cli.options import MODEL, RUNNING, Jobs, option
 from widemargin.core.errors import InputError
 
@@ -110,14 +108,13 @@ class ModelOptions:
         return own
 
     def recipe(self, task: "Task", scale: bool) -> "Recipe":
-        from widemargin.estimators.tables.recipe import Recipe
+        from widemargin.estimators.tables.recipe import PARAMETERS, Recipe
 
         name = self.model or self._usual_model(task)
         if self.search and name not in SEARCHABLE:
             raise InputError(f"--search is for {', '.join(SEARCHABLE)}, and not for {name}.")
         estimator, parameters = MODELS[name][0], self._parameters()
-        taken = inspect.signature(getattr(widemargin, estimator)).parameters
-        for parameter in parameters.keys() - taken.keys():
+        for parameter in sorted(parameters.keys() - PARAMETERS[estimator]):
             spelt = _OPTION_OF.get(parameter, parameter)
             raise InputError(f"--{spelt} does not apply to --model {name}.")
         for parameter, kernels in _KERNELS_WITH.items():

@@ -13,18 +13,15 @@ import widemargin
 from widemargin.core.errors import InputError, quoted
 from widemargin.estimators.conversion import from_sklearn, sklearn_name
 from widemargin.estimators.pipeline import Prepare, joined_steps
-from widemargin.files.model_file import SavedModel, SavedSearch, read_model, write_model
+from widemargin.files.model_file import (
+    FORMULATIONS,
+    SavedModel,
+    SavedSearch,
+    read_model,
+    write_model,
+)
 from widemargin.model.preparation import Preparation
 
-ESTIMATORS = {
-    "SVC": "c_svc",
-    "NuSVC": "nu_svc",
-    "SVR": "epsilon_svr",
-    "NuSVR": "nu_svr",
-    "OneClassSVM": "one_class",
-    "LinearSVC": "linear_svc",
-    "LinearSVR": "linear_svr",
-}
 SEARCHES = ("SVCCV", "SVRCV", "LinearSVCCV")
 _SEARCH_ATTRIBUTES = (
     "best_params_",
@@ -60,9 +57,9 @@ def to_saved(estimator: Any, preparation: Preparation | None = None) -> SavedMod
             raise InputError("a search with refit=False has no model to save.")
         best = to_saved(estimator.best_estimator_, preparation)
         return replace(best, search=_saved_search(estimator))
-    if kind.__name__ not in ESTIMATORS or kind is not getattr(widemargin, kind.__name__):
+    if kind.__name__ not in FORMULATIONS or kind is not getattr(widemargin, kind.__name__):
         raise InputError(
-            f"save takes widemargin's or sklearn.svm's {', '.join(ESTIMATORS)}, "
+            f"save takes widemargin's or sklearn.svm's {', '.join(FORMULATIONS)}, "
             f"or {', '.join(SEARCHES)}, but this is {kind.__module__}.{kind.__name__}."
         )
     check_is_fitted(estimator)
@@ -114,7 +111,7 @@ def load(path: str | Path) -> Any:
     as a pipeline of its column preparation and its estimator, so that it predicts from raw columns.
     """
     saved = read_model(path)
-    if ESTIMATORS.get(saved.estimator) != saved.model.formulation.name:
+    if FORMULATIONS.get(saved.estimator) != saved.model.formulation.name:
         raise InputError(
             f"{path} is not a valid model: its estimator is {quoted(saved.estimator)}."
         )

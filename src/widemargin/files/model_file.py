@@ -26,6 +26,17 @@ from widemargin.model.preparation import (
     TableColumns,
 )
 
+# The estimators that a file may name, and the problem that each solves.
+FORMULATIONS = {
+    "SVC": "c_svc",
+    "NuSVC": "nu_svc",
+    "SVR": "epsilon_svr",
+    "NuSVR": "nu_svr",
+    "OneClassSVM": "one_class",
+    "LinearSVC": "linear_svc",
+    "LinearSVR": "linear_svr",
+}
+
 
 @dataclass(frozen=True, eq=False)
 class SavedSearch:
@@ -75,13 +86,7 @@ def is_model(path: Path) -> bool:
 
 def read_model(path: str | Path) -> SavedModel:
     if is_libsvm_model(path):
-        from widemargin.files.libsvm.conversion import from_libsvm, libsvm_estimator
-        from widemargin.files.libsvm.models import read_libsvm_model
-
-        model = from_libsvm(read_libsvm_model(path), str(path))
-        n_columns = model.vectors.shape[1]
-        n_rows = n_columns if model.kernel.name == "precomputed" else len(model.support)
-        return SavedModel(*libsvm_estimator(model), n_rows, n_columns, None, model)
+        return _read_libsvm(path)
     saved = read_container(path, _RECORDS)
     # Anyone can compute a checksum, and compiled code trusts the shapes that it is given.
     try:
@@ -91,6 +96,21 @@ def read_model(path: str | Path) -> SavedModel:
     if wrong:
         raise InputError(f"{path} is not a valid model: it has a fault in its {wrong}.")
     return saved
+
+
+def _read_libsvm(path: str | Path) -> SavedModel:
+    from widemargin.files.libsvm.conversion import from_libsvm
+    from widemargin.files.libsvm.models import KERNEL_PARAMETERS, read_libsvm_model
+
+    model = from_libsvm(read_libsvm_model(path), str(path))
+    kernel, n_columns = model.kernel, model.vectors.shape[1]
+    (estimator,) = (name for name, own in FORMULATIONS.items() if own == model.formulation.name)
+    parameters: dict[str, Any] = {"kernel": kernel.name}
+    parameters |= {name: getattr(kernel, name) for name in KERNEL_PARAMETERS.get(kernel.name, ())}
+    if model.classes is not None:
+        parameters |= {"break_ties": False, "probability": model.calibration is not None}
+    n_rows = n_columns if kernel.name == "precomputed" else len(model.support)
+    return SavedModel(estimator, parameters, n_rows, n_columns, None, model)
 
 
 def _checks(saved: SavedModel) -> Iterator[tuple[str, bool]]:

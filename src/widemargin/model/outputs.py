@@ -1,5 +1,6 @@
 """What any fitted model, kernel or linear, says about rows. Classes are numbered from 0."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from widemargin.core.arrays import Array, Matrix
 from widemargin.model.kernel_model import KernelModel
 from widemargin.model.linear_model import LinearModel, linear_predictions, linear_values
-from widemargin.model.pairs import class_scores, pairs_of_class, sides_of_class
+from widemargin.model.pairs import class_scores, pairs_of_class, positive, sides_of_class
 from widemargin.model.predict import map_values, predict, probabilities
 
 
@@ -46,23 +47,40 @@ class Outputs:
 
     def strengths(self, X: Matrix) -> Array:
         """(n_rows, n_classes), as `decision_function` gives them, or −f and f for two classes."""
-        return self.strengths_and_margins(X)[:, : self.n_classes]
+        return self._map(X, self._strengths)
 
-    def strengths_and_margins(self, X: Matrix) -> Array:
-        """`strengths`, and then the row's least signed margin if it were of each class in turn."""
-        model = self.model
-        if isinstance(model, LinearModel):
-            return self._judge(linear_values(X, model.weights, model.intercept))
-        return map_values(model, X, self.n_jobs, self._judge)
+    def strengths_and_margins(self, X: Matrix) -> list[Array]:
+        """`strengths`, and each row's least signed margin if it were of each class in turn."""
+        both = self._map(X, lambda f: np.hstack([self._strengths(f), self._margins(f)]))
+        return np.split(both, 2, axis=1)
 
-    def _judge(self, values: Array) -> Array:
+    def predictions_given(self, X: Matrix, strengths: Array) -> Array:
+        """`predictions`, which for most models follow from the strengths with no more work."""
+        has_own_rules = getattr(self.model, "precedence", None) is not None or not self.break_ties
+        if has_own_rules or self.is_calibrated:
+            return self.predictions(X)
+        if self.n_classes == 2 and isinstance(self.model, KernelModel):
+            return positive(strengths[:, 1]).astype(np.intp)
+        return strengths.argmax(axis=1)
+
+    def _map(self, X: Matrix, finish: Callable[[Array], Array]) -> Array:
+        if isinstance(self.model, LinearModel):
+            return finish(linear_values(X, self.model.weights, self.model.intercept))
+        return map_values(self.model, X, self.n_jobs, finish)
+
+    def _strengths(self, values: Array) -> Array:
+        if self.n_classes == 2:
+            return np.hstack([-values, values])
+        is_paired = isinstance(self.model, KernelModel)
+        return class_scores(values, self.n_classes) if is_paired else values
+
+    def _margins(self, values: Array) -> Array:
         k = self.n_classes
         if k == 2:
-            return np.hstack([-values, values] * 2)
+            return self._strengths(values)
         if isinstance(self.model, KernelModel):
-            margins = (values[:, pairs_of_class(k)] * sides_of_class(k)).min(axis=2)
-            return np.hstack([class_scores(values, k), margins])
+            return (values[:, pairs_of_class(k)] * sides_of_class(k)).min(axis=2)
         runner_up, best = np.split(np.partition(values, k - 2, axis=1)[:, -2:], 2, axis=1)
         rival = np.where(values == best, runner_up, best)
         joint = self.model.formulation.loss == "crammer_singer"
-        return np.hstack([values, values - rival if joint else np.minimum(values, -rival)])
+        return values - rival if joint else np.minimum(values, -rival)

@@ -34,8 +34,9 @@ class Scaling:
             return scaled
         from scipy import sparse
 
-        ones = sparse.csr_matrix(np.ones((X.shape[0], 1)))
-        rows = sparse.csr_matrix(X) - ones @ sparse.csr_matrix(self.offset[None, :])
+        rows = sparse.csr_matrix(X, dtype=np.float64, copy=True)
+        if self.offset.any():
+            rows -= sparse.csr_matrix(self.offset[None, :])[np.zeros(X.shape[0], np.intp)]
         rows.data *= self.factor[rows.indices]
         rows.eliminate_zeros()
         rows.sort_indices()
@@ -92,7 +93,13 @@ class TableColumns:
     @cached_property
     def bounds(self) -> Array:
         """`used[u]` gives the model's columns from bounds[u] up to bounds[u + 1]."""
-        return np.cumsum([0, *(len(column.feature_names) for column in self.used)])
+        return np.cumsum(
+            [0, *(len(c.categories) if c.kind == "category" else 1 for c in self.used)]
+        )
+
+    @cached_property
+    def is_category(self) -> Array:
+        return np.array([column.kind == "category" for column in self.used])
 
     def encode(self, values: Array) -> Matrix:
         """The model's columns, unscaled, from one column of `values` for each of `used`.
@@ -102,8 +109,7 @@ class TableColumns:
         n, width = len(values), int(self.bounds[-1])
         if (gaps := np.isnan(values)).any():
             values = np.where(gaps, [column.fill for column in self.used], values)
-        is_category = np.array([column.kind == "category" for column in self.used])
-        if not is_category.any():
+        if not (is_category := self.is_category).any():
             return values
         places = self.bounds[:-1] + np.where(is_category, values.clip(0), 0).astype(np.intp)
         entries = np.where(is_category, values >= 0, values)

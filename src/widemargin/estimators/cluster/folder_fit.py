@@ -15,7 +15,7 @@ from widemargin.compute.cluster.chunks import stacked
 from widemargin.compute.cluster.crew import Crew
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError, quoted
-from widemargin.estimators.storage import to_saved
+from widemargin.estimators.tables.file_fit import record_of
 from widemargin.estimators.tables.held_out import FOLDS
 from widemargin.estimators.tables.preparing import Prepared, learn_preparation
 from widemargin.estimators.tables.recipe import Fitted, Recipe, follow
@@ -128,40 +128,22 @@ def _score(folder: Folder, recipe: Recipe, prepared: Prepared) -> tuple[HeldOut 
     fold, seen = _train(folder, recipe, "Scoring", own, rest)
     held = _lazy_rows(folder, own, rest._replace(held_out=True))
     n_classes = len(folder.sample.target.labels or "01")
-    return _scored(fold.estimator.model_, held, seen, n_classes), fold.warnings
+    return _scored(fold.saved.model, held, seen, n_classes), fold.warnings
 
 
 def fit_folder(folder: Folder, recipe: Recipe, score: bool = True) -> FitRecord:
-    sample, target = folder.sample, folder.sample.target
+    sample = folder.sample
     prepared = learn_preparation(sample, scale=recipe.scale)
     title = "Searching" if recipe.search else "Fitting"
     fitted, y = _train(folder, recipe, title, prepared.preparation)
-    estimator, notes = fitted.estimator, [f"Warning: {warning}" for warning in fitted.warnings]
-    estimator.model_ = replace(estimator.model_, classes=target.classes)
-    if absent := folder.n_rows - estimator.shape_fit_[0]:
-        notes.insert(0, f"Left out {counted(absent, 'row')} with no target.")
-    held_out = None
-    try:
-        if score:
-            held_out, warnings = _score(folder, recipe, prepared)
-            notes += [f"Warning, while scoring: {warning}" for warning in warnings[:1]]
-    except InputError as error:
-        notes.append(f"Nothing was scored, because a fold could not be fitted: {error}")
-    return FitRecord(
-        source=sample.source,
-        target=sample.target_name,
-        task=target.task,
-        saved=to_saved(estimator, prepared.preparation),
-        X=prepared.X[:0],
-        # The summary needs only the range.
-        y=None if y is None else np.array(dask.compute(y.min(), y.max())),
-        treatments=[*prepared.treatments, *sample.set_aside],
-        held_out=held_out,
-        search=fitted.search,
-        notes=[*sample.notes, *notes],
-        target_unit=fitted.target_unit,
-        parameters=fitted.parameters,
-    )
+    if absent := folder.n_rows - fitted.saved.n_rows:
+        note = f"Left out {counted(absent, 'row')} with no target."
+        sample = replace(sample, notes=[*sample.notes, note])
+    scoring = partial(_score, folder, recipe, prepared) if score else None
+    record = record_of(sample, prepared, fitted, scoring)
+    # The summary needs only the targets' range.
+    ends = None if y is None else np.array(dask.compute(y.min(), y.max()))
+    return replace(record, X=prepared.X[:0], y=ends)
 
 
 def _judged(model: Any, rows: _Rows) -> tuple[Array, Array, Array] | None:

@@ -39,7 +39,7 @@ def held_out_folds(
 def score_held_out(
     values: Matrix, target: Target, train: Callable[[Array], tuple[Outputs, Matrix]]
 ) -> HeldOut | None:
-    """`train(mask)` learns from those rows alone, and gives its model and every row prepared."""
+    """`train(mask)` learns from those rows alone, and gives its model and the rest prepared."""
     y, masks = target.y, held_out_folds(values, target.y)
     if not masks:
         return None
@@ -48,20 +48,21 @@ def score_held_out(
     strengths, margins = np.full((n, k), -np.inf), np.full(n, np.nan)
     for mask in masks:
         outputs, X = train(~mask)
-        found = outputs.predictions(X[mask])
+        if y is not None and outputs.regresses:
+            predictions[mask], guesses[mask] = outputs.predictions(X), y[~mask].mean()
+            continue
+        own_strengths, own_margins = outputs.strengths_and_margins(X)
+        found = outputs.predictions_given(X, own_strengths)
         if y is None:
-            predictions[mask], margins[mask] = 2 * found - 1, outputs.strengths(X[mask])[:, 1]
-        elif outputs.regresses:
-            predictions[mask], guesses[mask] = found, y[~mask].mean()
-        else:
-            # A class with few rows may be absent from a fold's training rows.
-            seen = np.flatnonzero(np.bincount(y[~mask]))
-            # Among even classes, the commonest in a fold's training rows is the rarest in its own.
-            predictions[mask], guesses[mask] = seen[found], np.bincount(y).argmax()
-            judged = np.split(outputs.strengths_and_margins(X[mask]), 2, axis=1)
-            strengths[np.ix_(mask, seen)] = judged[0]
-            is_own = y[mask, None] == seen
-            margins[np.flatnonzero(mask)[is_own.any(axis=1)]] = judged[1][is_own]
+            predictions[mask], margins[mask] = 2 * found - 1, own_margins[:, 1]
+            continue
+        # A class with few rows may be absent from a fold's training rows.
+        seen = np.flatnonzero(np.bincount(y[~mask]))
+        # Among even classes, the commonest in a fold's training rows is the rarest in its own.
+        predictions[mask], guesses[mask] = seen[found], np.bincount(y).argmax()
+        strengths[np.ix_(mask, seen)] = own_strengths
+        is_own = y[mask, None] == seen
+        margins[np.flatnonzero(mask)[is_own.any(axis=1)]] = own_margins[is_own]
 
     rows = np.flatnonzero(np.any(masks, axis=0))
     predictions, guesses = predictions[rows], guesses[rows]

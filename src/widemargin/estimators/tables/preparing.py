@@ -1,6 +1,5 @@
 """Learning a preparation from some of a file's rows."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -21,12 +20,18 @@ class Prepared:
 
 
 def learn_preparation(
-    examples: TrainingSet, rows: Array | slice = slice(None), scale: bool = True
+    examples: TrainingSet,
+    rows: Array | slice = slice(None),
+    scale: bool = True,
+    for_new_rows: bool = True,
 ) -> Prepared:
-    """Only `rows` decide the categories, the filling of gaps and the scaling."""
+    """Only `rows` decide the categories, the filling of gaps and the scaling.
+
+    Unless it is `for_new_rows` too, a column with no gaps is spared the search for its median.
+    """
     learn, columns = learn_scaling if scale else no_scaling, examples.columns
     if isinstance(columns, TableColumns):
-        return _prepare_table(examples, columns, rows, learn)
+        return _prepare_table(examples, columns, rows, learn, for_new_rows)
     learnt = learn(examples.values[rows])
     preparation = Preparation(columns, learnt.scaling, examples.target.labels, learnt.ranges)
     treatments = _scaling_treatments(learnt, columns.feature_names)
@@ -38,16 +43,23 @@ def _prepare_table(
     columns: TableColumns,
     rows: Array | slice,
     learn: Callable[[Matrix], LearntScaling],
+    for_new_rows: bool,
 ) -> Prepared:
-    values = examples.values.copy(order="F")
+    values, used, numeric = examples.values, list(columns.used), ~columns.is_category
     has_gaps = np.isnan(values).any(axis=0)
-    # One call is far quicker for a wide table than one for each column.
-    medians = np.median(values[rows], axis=0).tolist()
-    used = [
-        _learn_column(column, cells, rows, median)
-        for column, cells, median in zip(columns.used, values.T, medians, strict=True)
-    ]
-    columns = replace(columns, used=used)
+    if for_new_rows:
+        # One call is far quicker for a wide table than one for each column.
+        medians = np.median(values[rows], axis=0).tolist()
+        used = [
+            column if column.kind == "category" else replace(column, fill=median)
+            for column, median in zip(used, medians, strict=True)
+        ]
+    if changing := np.flatnonzero(has_gaps | ~numeric).tolist():
+        values = values.copy(order="F")
+        for c in changing:
+            used[c] = _learn_column(used[c], values[:, c], rows)
+    if changing or for_new_rows:
+        columns = replace(columns, used=used)
 
     def names(*kinds: str) -> list[str]:
         return [column.name for column in used if column.kind in kinds]
@@ -55,7 +67,6 @@ def _prepare_table(
     # A category's 0/1 columns stay as they are, and play no part in how the rest are judged.
     width = columns.bounds[-1]
     offset, factor, ranges = np.zeros(width), np.ones(width), np.outer([0.0, 1.0], np.ones(width))
-    numeric = np.array([column.kind != "category" for column in used])
     treatments = []
     if numeric.any():
         own = values[rows] if numeric.all() else values[:, numeric][rows]
@@ -63,7 +74,7 @@ def _prepare_table(
         offset[places], factor[places] = learnt.scaling.offset, learnt.scaling.factor
         ranges[:, places] = learnt.ranges
         treatments = _scaling_treatments(learnt, names("number", "date"))
-    filled = [column.name for column, gaps in zip(used, has_gaps, strict=True) if gaps]
+    filled = [used[c].name for c in np.flatnonzero(has_gaps).tolist()]
     treatments += [
         Treatment("read as dates, and counted in days", names("date")),
         Treatment("read without the unit after each number", [c.name for c in used if c.unit]),
@@ -76,20 +87,15 @@ def _prepare_table(
     return Prepared(preparation, [done for done in treatments if done.columns], X)
 
 
-def _learn_column(column: Column, cells: Array, rows: Array | slice, median: float) -> Column:
-    """Fills the gaps in `cells`, or renumbers them by the categories that `rows` have.
-
-    `median` is that of `rows`, and NaN if they have gaps.
-    """
+def _learn_column(column: Column, cells: Array, rows: Array | slice) -> Column:
+    """Fills the gaps in `cells`, or renumbers them by the categories that `rows` have."""
     if column.kind == "category":
         seen = np.bincount(cells[rows].astype(np.intp), minlength=len(column.categories)) > 0
         cells[:] = np.where(seen, seen.cumsum() - 1, -1)[cells.astype(np.intp)]
         return replace(column, categories=[column.categories[c] for c in np.flatnonzero(seen)])
     gaps = np.isnan(cells)
-    if math.isnan(median):
-        own = cells[rows][~gaps[rows]]
-        median = float(np.median(own)) if len(own) else 0.0
-    cells[gaps] = median
+    own = cells[rows][~gaps[rows]]
+    cells[gaps] = median = float(np.median(own)) if len(own) else 0.0
     return replace(column, fill=median)
 
 

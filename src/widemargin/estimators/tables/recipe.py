@@ -1,4 +1,7 @@
-"""Which estimator `widemargin fit` trains, and training it on prepared rows."""
+"""Which estimator `widemargin fit` trains, and training it on prepared rows.
+
+The estimators themselves are left out, as importing scikit-learn takes longer than most fits.
+"""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -9,15 +12,38 @@ import numpy as np
 import widemargin
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError
-from widemargin.estimators.lazy import computed
+from widemargin.estimators.lazy import computed, is_lazy
 from widemargin.estimators.tables.held_out import held_out_folds
+from widemargin.files.model_file import FORMULATIONS, SavedModel
 from widemargin.model.linear_model import LinearModel
 from widemargin.present.fits.option_words import FIT
 from widemargin.present.fits.progress import showing_progress
 from widemargin.present.fits.record import Search
+from widemargin.training.data import check_finite
+from widemargin.training.kernel.settings import Settings, check_parameters
+from widemargin.training.linear.settings import LinearSettings, linear_form
 
 # Close cells of a search are told apart by fewer rows than this only with all five folds.
 SEARCH_ONE_FOLD_ROWS = 20_000
+
+_LIMITS = {"tol", "max_time", "n_jobs", "device"}
+_KERNEL = _LIMITS | {"kernel", "gamma", "degree", "coef0"}
+_CLASSES = {"class_weight", "probability", "random_state"}
+# The arguments of each estimator that a recipe may give.
+PARAMETERS = {
+    "SVC": _KERNEL | _CLASSES | {"C"},
+    "NuSVC": _KERNEL | _CLASSES | {"nu"},
+    "SVR": _KERNEL | {"C", "epsilon"},
+    "NuSVR": _KERNEL | {"C", "nu"},
+    "OneClassSVM": _KERNEL | {"nu"},
+    "LinearSVC": _LIMITS | {"C", "loss", "penalty", "multi_class", "class_weight"},
+    "LinearSVR": _LIMITS | {"C", "loss", "epsilon"},
+}
+# Each linear estimator's losses, and its default.
+_LOSSES = {
+    "LinearSVC": (("hinge", "squared_hinge"), "squared_hinge"),
+    "LinearSVR": (("epsilon_insensitive", "squared_epsilon_insensitive"), "epsilon_insensitive"),
+}
 
 
 @dataclass(frozen=True)
@@ -28,11 +54,24 @@ class Recipe:
     scale: bool = True
     search: bool = False
 
+    def settings(self) -> Settings | LinearSettings:
+        """Those that the estimator would train with."""
+        check_parameters(given := dict(self.parameters))
+        if self.estimator in _LOSSES:
+            losses, usual = _LOSSES[self.estimator]
+            defaults = {"loss": usual, "fit_intercept": True, "intercept_scaling": None}
+            rest = {name: given[name] for name in given.keys() & {*_LIMITS, "class_weight"}}
+            return LinearSettings(linear_form(defaults | given, losses), **rest)
+        if "random_state" in given:
+            given["seed"] = np.random.RandomState(given.pop("random_state")).randint(2**31 - 1)
+        formulation: Any = FORMULATIONS[self.estimator]
+        return Settings(formulation, **given)
+
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
     # A regressor predicts in the target's own units.
-    estimator: Any
+    saved: SavedModel
     # Its arguments as they would be typed, and what the target was divided by to go with them.
     parameters: dict[str, Any]
     target_unit: float
@@ -43,7 +82,7 @@ class Fitted:
 def follow(
     recipe: Recipe, X: Matrix, y: Array | None, title: str, labels: list[str] | None = None
 ) -> Fitted:
-    """A classifier's `y` holds places in `labels`."""
+    """A classifier's `y` holds places in `labels`. X and y may be Dask arrays."""
     centre, unit = 0.0, 1.0
     if y is not None and recipe.scale and recipe.estimator.endswith("SVR"):
         centre, unit = float(y.mean()), float(y.std()) or 1.0
@@ -54,16 +93,44 @@ def follow(
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.simplefilter("always")
-        if recipe.search:
-            estimator, search = _search(recipe, X, y)
-        else:
-            estimator, search = getattr(widemargin, recipe.estimator)(**recipe.parameters), None
-            estimator.fit(X, y)
-    parameters = estimator.get_params()
-    if (centre, unit) != (0, 1):
-        _restore_units(estimator, centre, unit)
+        train = _train_estimator if recipe.search or is_lazy(X) else _train
+        model, shape, search = train(recipe, X, y)
+    own = PARAMETERS[recipe.estimator] & {"C", "nu", "epsilon"}
+    parameters = recipe.parameters | {n: getattr(model.formulation, n) for n in sorted(own)}
+    if search and search.gammas is not None:
+        parameters["gamma"] = model.kernel.gamma
+    saved = SavedModel(recipe.estimator, parameters, *shape, None, model)
+    saved = saved if (centre, unit) == (0, 1) else _in_own_units(saved, centre, unit)
     said = dict.fromkeys(FIT.reword(str(warning.message), labels) for warning in caught)
-    return Fitted(estimator, parameters, unit, search, list(said))
+    return Fitted(saved, parameters, unit, search, list(said))
+
+
+def _train(recipe: Recipe, X: Matrix, y: Any) -> tuple[Any, tuple[int, int], Search | None]:
+    check_finite(X, "X")
+    settings, weight = recipe.settings(), np.ones(X.shape[0])
+    model: Any
+    if isinstance(settings, LinearSettings):
+        from widemargin.training.linear.fit import fit_linear_model
+
+        model, trouble = fit_linear_model(X, y, weight, settings)
+    else:
+        from widemargin.training.kernel.fit import fit_kernel_model
+
+        model, trouble = fit_kernel_model(X, y, weight, settings)
+    if trouble:
+        warnings.warn(trouble, stacklevel=1)
+    return model, X.shape, None
+
+
+def _train_estimator(
+    recipe: Recipe, X: Matrix, y: Any
+) -> tuple[Any, tuple[int, int], Search | None]:
+    if recipe.search:
+        estimator, search = _search(recipe, X, y)
+    else:
+        estimator, search = getattr(widemargin, recipe.estimator)(**recipe.parameters), None
+        estimator.fit(X, y)
+    return estimator.model_, estimator.shape_fit_, search
 
 
 def _search(recipe: Recipe, X: Matrix, y: Array | None) -> tuple[Any, Search]:
@@ -91,13 +158,14 @@ def _search(recipe: Recipe, X: Matrix, y: Array | None) -> tuple[Any, Search]:
     )
 
 
-def _restore_units(estimator: Any, centre: float, unit: float) -> None:
+def _in_own_units(saved: SavedModel, centre: float, unit: float) -> SavedModel:
     """Turn a regressor of (y − centre) / unit into the equal one of y, with C and ε to match."""
-    model = estimator.model_
+    model: Any = saved.model
     is_linear = isinstance(model, LinearModel)
     form, certificate = model.formulation, model.certificate
     # A squared loss grows with the unit as fast as the penalty does.
     cost = form.C if is_linear and form.squared else form.C * unit
+    parameters = saved.parameters | {"C": cost}
     changes = {
         "formulation": replace(form, C=cost, epsilon=form.epsilon * unit),
         "certificate": replace(certificate, kkt_violation=certificate.kkt_violation * unit),
@@ -108,7 +176,7 @@ def _restore_units(estimator: Any, centre: float, unit: float) -> None:
         changes["dual"] = model.dual * unit
     else:
         changes |= {"coef": model.coef * unit, "tol": model.tol * unit}
-        estimator.tol *= max(unit, 1.0)
-    estimator.model_, estimator.C = replace(model, **changes), cost
-    if hasattr(estimator, "epsilon"):
-        estimator.epsilon *= unit
+        parameters["tol"] = parameters.get("tol", Settings.tol) * max(unit, 1.0)
+    if "epsilon" in parameters:
+        parameters["epsilon"] *= unit
+    return replace(saved, parameters=parameters, model=replace(model, **changes))

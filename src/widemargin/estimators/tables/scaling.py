@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from sklearn.preprocessing import StandardScaler
 
 from widemargin.core.arrays import Array, Matrix
 from widemargin.model.preparation import Scaling
@@ -35,9 +33,8 @@ def learn_scaling(X: Matrix) -> LearntScaling:
     """Standardise, except where that would let a column's rare values outweigh everything."""
     n, d = X.shape
     low, high = ranges = _ranges(X)
-    filled, ones = _flat((X != 0).sum(axis=0)), _flat((X == 1).sum(axis=0))
-    moments = StandardScaler(with_mean=False).fit(X)
-    spread, size = np.sqrt(moments.var_), np.maximum(-low, high)
+    filled, ones, mean, variance = _statistics(X)
+    spread, size = np.sqrt(variance), np.maximum(-low, high)
     is_sparse = d >= SPARSE_COLUMNS and filled.sum() < SPARSE_SHARE * n * d
     mostly_zero = 2 * filled < n
 
@@ -53,13 +50,13 @@ def learn_scaling(X: Matrix) -> LearntScaling:
             undecided[chosen] = False
 
     # Centring a column that is mostly zero would fill it, and moves no distance between rows.
-    centre = np.where(mostly_zero, 0.0, moments.mean_)
+    centre = np.where(mostly_zero, 0.0, mean)
     varies = (low < high) & (spread > 0)
     treat("ignored (constant)", ~varies, low, np.inf)
     is_flag = filled == ones
     same_unit = _same_unit(low, high, varies, is_flag, filled / n)
     if same_unit.any():
-        common = np.sqrt(moments.var_[same_unit].mean())
+        common = np.sqrt(variance[same_unit].mean())
         treat("scaled together (one unit)", same_unit, centre, common)
     treat("left as given (0/1)", is_flag, 0.0, 1.0)
     if is_sparse:
@@ -79,9 +76,26 @@ def _same_unit(low: Array, high: Array, varies: Array, is_flag: Array, share: Ar
     return varies & ((4 * (high - low) >= greatest - least) | (share < SPARSE_SHARE))
 
 
+def _statistics(X: Matrix) -> tuple[Array, Array, Array, Array]:
+    """For each column: how many values are not 0, how many are 1, their mean and variance."""
+    n, d = X.shape
+    if isinstance(X, np.ndarray):
+        return (X != 0).sum(axis=0), (X == 1).sum(axis=0), X.mean(axis=0), X.var(axis=0)
+
+    def total(entries: Array | None) -> Array:
+        return np.bincount(X.indices, entries, d)
+
+    mean = total(X.data) / n
+    squares = total(np.square(X.data - mean[X.indices])) + (n - total(None)) * mean**2
+    return total(X.data != 0), total(X.data == 1), mean, squares / n
+
+
 def _ranges(X: Matrix) -> Array:
-    return np.array([_flat(X.min(axis=0)), _flat(X.max(axis=0))])
-
-
-def _flat(values: Matrix) -> Array:
-    return np.ravel(values.toarray() if sparse.issparse(values) else values)
+    if isinstance(X, np.ndarray):
+        return np.array([X.min(axis=0), X.max(axis=0)])
+    # SciPy's own would first copy the matrix column by column, for each of the two.
+    is_full = np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]
+    low, high = ranges = np.where(is_full, [[np.inf], [-np.inf]], 0.0)
+    np.minimum.at(low, X.indices, X.data)
+    np.maximum.at(high, X.indices, X.data)
+    return ranges

@@ -1,7 +1,6 @@
 """widemargin's models to and from the arrays of a LIBSVM model file."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +9,7 @@ from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError
 from widemargin.core.formulation import Formulation
 from widemargin.core.kernel import Kernel
-from widemargin.files.libsvm.models import KERNEL_PARAMETERS, LibsvmModel
+from widemargin.files.libsvm.models import LibsvmModel
 from widemargin.model.foreign import adopted
 from widemargin.model.kernel_model import KernelModel
 from widemargin.model.linear_model import LinearModel
@@ -20,13 +19,6 @@ from widemargin.model.sparse_columns import compact, spread_columns
 
 # A linear-kernel model is written as w if LIBSVM's Σβ x·z would lose this share of `tol`.
 _LOST_SHARE = 1e-3
-_ESTIMATORS = {
-    "c_svc": "SVC",
-    "nu_svc": "NuSVC",
-    "one_class": "OneClassSVM",
-    "epsilon_svr": "SVR",
-    "nu_svr": "NuSVR",
-}
 
 
 def from_libsvm(stored: LibsvmModel, source: str) -> KernelModel:
@@ -48,16 +40,6 @@ def from_libsvm(stored: LibsvmModel, source: str) -> KernelModel:
     arrays = support, counts, stored.coef, stored.rho, stored.labels, sigmoids
     model = adopted(Formulation(stored.svm_type), stored.kernel, vectors, *arrays)
     return replace(model, first_index=first_index)
-
-
-def libsvm_estimator(model: KernelModel) -> tuple[str, dict[str, Any]]:
-    """The name of the estimator for a LIBSVM file's model, and the parameters that it gives."""
-    kernel, parameters = model.kernel, dict[str, Any]()
-    for key in KERNEL_PARAMETERS.get(kernel.name, ()):
-        parameters[key] = getattr(kernel, key)
-    if model.classes is not None:
-        parameters |= {"break_ties": False, "probability": model.calibration is not None}
-    return _ESTIMATORS[model.formulation.name], {"kernel": kernel.name, **parameters}
 
 
 def to_libsvm(model: KernelModel, labels: Array | None, features: Array | int) -> LibsvmModel:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from widemargin.core.arrays import Matrix
+from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError, quoted
 from widemargin.files.data import Data
 from widemargin.files.rows import screening
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from widemargin.files.libsvm.rows import LibsvmRows
 
 _ADVICE = f"{GAP_ADVICE} See also --categorical and --ignore."
+# Columns are screened in blocks of about this many cells, which stay in the processor's cache.
+_SCREENED_CELLS = 2**18
 
 
 @dataclass(frozen=True)
@@ -112,34 +114,55 @@ def _from_table(table: Table, choices: Choices) -> TrainingSet:
     task = choices.task or ("classification" if label in named_categories else None)
     target, target_notes = _target(table, label, task)
 
-    found, reasons = {}, dict.fromkeys(sorted(ignored), "left out by --ignore")
+    reasons = dict.fromkeys(sorted(ignored), "left out by --ignore")
     if label is not None and task == "one-class":
         reasons[label] = "left out, as a one-class model has no target"
-    for c in places:
-        values = categories(table, c) if c in named_categories else read_column(table, c, _ADVICE)
-        if values.kind != "category" and screening.is_tick_box(values):
-            values = categories(table, c)
-        found[c] = values = replace(values, floats=values.floats[target.present])
-        reason = screening.why_set_aside(table.names[c], values, target)
-        if reason and (c not in kept or reason == screening.CONSTANT):
-            reasons[c] = reason
+    found = {
+        c: categories(table, c) if c in named_categories else read_column(table, c, _ADVICE)
+        for c in places
+    }
+    step, drowning = 1 + _SCREENED_CELLS // len(table.lines), dict[int, int]()
+    for some in (places[first : first + step] for first in range(0, len(places), step)):
+        screen = _screen(table, found, some, target)
+        for k, reason in sorted(screen.reasons([table.names[c] for c in some]).items()):
+            if some[k] not in kept or reason == screening.CONSTANT:
+                reasons[some[k]] = reason
+        drowning |= {some[k]: row for k, row in screen.drowning_cells()}
     _keep_something(table, found, reasons)
     used = {c: values for c, values in found.items() if c not in reasons}
-    notes += target_notes + _merges(table, used) + _outliers(table, used, target)
-    notes += _giveaways(table, {c: used[c] for c in sorted(used.keys() - kept)}, target)
+    notes += target_notes + _merges(table, used)
+    notes += _outliers(table, {c: row for c, row in drowning.items() if c in used}, target)
+    notes += _giveaways(table, {c: used[c] for c in used if c not in kept}, target)
 
     actions: dict[str, list[str]] = {}
     for c, reason in reasons.items():
         actions.setdefault(reason, []).append(table.names[c])
     return TrainingSet(
         source=table.source,
-        values=np.array([values.floats for values in used.values()]).T,
+        values=_stacked(list(used.values()), target).T,
         columns=replace(_columns(table, used, label), target_unit=target.unit),
         target=target,
         target_name=None if label is None or task == "one-class" else table.names[label],
         set_aside=[Treatment(action, names, True) for action, names in actions.items()],
         notes=notes,
     )
+
+
+def _stacked(found: list[Values], target: Target) -> Array:
+    """(n_columns, n_rows), of the rows that have a target."""
+    floats = np.array([values.floats for values in found])
+    return floats if target.present.all() else floats[:, target.present]
+
+
+def _screen(
+    table: Table, found: dict[int, Values], places: list[int], target: Target
+) -> screening.Screen:
+    """On the way, any tick box among these columns is read again as categories."""
+    own = [found[c] for c in places]
+    screen = screening.Screen(own, _stacked(own, target), target)
+    boxes = [places[k] for k in np.flatnonzero(screen.tick_boxes() & ~screen.is_category)]
+    found.update({c: categories(table, c) for c in boxes})
+    return _screen(table, found, places, target) if boxes else screen
 
 
 def _keep_something(table: Table, found: dict[int, Values], reasons: dict[int, str]) -> None:
@@ -166,16 +189,13 @@ def _merges(table: Table, used: dict[int, Values]) -> list[str]:
     ][:5]
 
 
-def _outliers(table: Table, used: dict[int, Values], target: Target) -> list[str]:
-    rows, notes = np.flatnonzero(target.present), []
-    for c, values in used.items():
-        if (row := screening.drowning_row(values)) is not None:
-            row = int(rows[row])
-            notes.append(
-                f"Warning: {table.place(row, c)}: {quoted(table.columns[c][row])} is so far from "
-                "the rest that it drowns them. If it means a gap, name it with --missing."
-            )
-    return notes[:5]
+def _outliers(table: Table, drowning: dict[int, int], target: Target) -> list[str]:
+    rows = np.flatnonzero(target.present)[list(drowning.values())[:5]].tolist()
+    return [
+        f"Warning: {table.place(row, c)}: {quoted(table.columns[c][row])} is so far from "
+        "the rest that it drowns them. If it means a gap, name it with --missing."
+        for c, row in zip(drowning, rows, strict=False)
+    ]
 
 
 def _giveaways(table: Table, used: dict[int, Values], target: Target) -> list[str]:

@@ -33,8 +33,11 @@ def evaluate_rows(predictor: Predictor, parts: Iterable[NewRows]) -> Evaluation:
             rows = replace(rows, target=_spare_column(predictor, rows))
             name = quoted(rows.table.names[-1])
             assumed[f"The target is the last column, {name}. --target names another."] = None
-        predictions = outputs.predictions(rows.X)
-        strengths = predictions if outputs.regresses else outputs.strengths(rows.X)
+        if outputs.regresses:
+            predictions = strengths = outputs.predictions(rows.X)
+        else:
+            strengths = outputs.strengths(rows.X)
+            predictions = outputs.predictions_given(rows.X, strengths)
         found.append((reader.read(rows), predictions, strengths))
     truth, predictions, strengths = map(np.concatenate, zip(*found, strict=True))
     notes = [*assumed, *predictor.reader.notes()]

@@ -126,8 +126,8 @@ def _margins(probe: Probe) -> tuple[Array, str]:
         return margins[np.isfinite(margins)], "held-out"
     rows = probe.some_rows(MOST_POINTS)
     classes = np.ones(len(rows), int) if record.y is None else record.y[rows]
-    both = Outputs(probe.model).strengths_and_margins(probe.rows(rows))
-    return both[np.arange(len(rows)), len(probe.labels) + classes], "training"
+    margins = Outputs(probe.model).strengths_and_margins(probe.rows(rows))[1]
+    return margins[np.arange(len(rows)), classes], "training"
 
 
 def view_picture(probe: Probe, view: Slice | SideView) -> Picture:

@@ -192,7 +192,12 @@ def test_control_characters_in_labels_do_not_reach_a_terminal(run, monkeypatch):
 
 @pytest.mark.parametrize(
     ("line", "unwanted"),
-    [("fit weak", "sklearn"), ("predict weak.wm weak -o out", "sklearn"), ("--help", "numpy")],
+    [
+        ("fit weak", "scipy.sparse"),
+        ("fit weak --search --no-score", "sklearn"),
+        ("predict weak.wm weak -o out", "sklearn"),
+        ("--help", "numpy"),
+    ],
 )
 def test_heavy_modules_stay_unloaded(run, line, unwanted):
     run("fit weak", weak=WEAK)

@@ -212,3 +212,24 @@ def test_any_table_gives_rows_and_targets_or_a_message(rows, separator, task):
         examples = training_set(table, Choices(task=task))
         assert examples.values.shape == (examples.target.present.sum(), len(examples.columns.used))
         assert not np.isinf(examples.values).any()
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["", "NA", "nan", "inf", " 7 ", '"7"', "+7", "7 kg", "1_0", "0x1", "1e999", "$7", '"1,500"'],
+)
+def test_a_late_odd_cell_among_plain_numbers_reads_as_in_a_small_file(cell, file, request):
+    rows = "".join(f"{row % 7}.5,{row % 2:03}\n" for row in range(300))
+    path = file(f"x,y\n{rows}{cell},001\n\n{rows}".encode())
+
+    def read():
+        try:
+            found = training_set(read_data(path), Choices())
+        except InputError as error:
+            return str(error)
+        return found.values, found.target.labels
+
+    small = read()
+    request.getfixturevalue("as_if_large")
+    assert next(read_parts(path)).columns[0].is_typed
+    np.testing.assert_equal(read(), small)

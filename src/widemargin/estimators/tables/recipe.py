@@ -22,6 +22,8 @@ from widemargin.present.fits.record import Search
 from widemargin.training.data import check_finite
 from widemargin.training.kernel.settings import Settings, check_parameters
 from widemargin.training.linear.settings import LinearSettings, linear_form
+from widemargin.training.search.folds import Fold, Folds
+from widemargin.training.search.scores import PlainScore
 
 # Close cells of a search are told apart by fewer rows than this only with all five folds.
 SEARCH_ONE_FOLD_ROWS = 20_000
@@ -93,8 +95,7 @@ def follow(
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.simplefilter("always")
-        train = _train_estimator if recipe.search or is_lazy(X) else _train
-        model, shape, search = train(recipe, X, y)
+        model, shape, search = (_train_lazily if is_lazy(X) else _train)(recipe, X, y)
     own = PARAMETERS[recipe.estimator] & {"C", "nu", "epsilon"}
     parameters = recipe.parameters | {n: getattr(model.formulation, n) for n in sorted(own)}
     if search and search.gammas is not None:
@@ -106,9 +107,24 @@ def follow(
 
 
 def _train(recipe: Recipe, X: Matrix, y: Any) -> tuple[Any, tuple[int, int], Search | None]:
+    """The model, the shape of its rows, and any search's cells."""
     check_finite(X, "X")
-    settings, weight = recipe.settings(), np.ones(X.shape[0])
+    settings: Any = recipe.settings()
+    weight, search, troubles = np.ones(X.shape[0]), None, list[str]()
+    if recipe.search:
+        from widemargin.training.search.run import run_search
+        from widemargin.training.search.start import suited_epsilon
+
+        splits, score, grid = _search_plan(recipe, X, y)
+        if score == "r2" and not recipe.parameters.keys() & {"epsilon", "C"}:
+            settings = replace(settings, epsilon=suited_epsilon(y, weight))
+        folds = Folds(splits, y, weight, score != "r2", settings.class_weight)
+        cells, best, settings, troubles = run_search(
+            X, folds, settings, PlainScore(folds, score), **grid
+        )
+        search = _search([c.parameters for c in cells], [c.mean for c in cells], best, score)
     model: Any
+    # Each kind's solvers take time to load.
     if isinstance(settings, LinearSettings):
         from widemargin.training.linear.fit import fit_linear_model
 
@@ -117,45 +133,41 @@ def _train(recipe: Recipe, X: Matrix, y: Any) -> tuple[Any, tuple[int, int], Sea
         from widemargin.training.kernel.fit import fit_kernel_model
 
         model, trouble = fit_kernel_model(X, y, weight, settings)
-    if trouble:
-        warnings.warn(trouble, stacklevel=1)
-    return model, X.shape, None
+    for warning in filter(None, [trouble, *troubles]):
+        warnings.warn(warning, stacklevel=1)
+    return model, X.shape, search
 
 
-def _train_estimator(
-    recipe: Recipe, X: Matrix, y: Any
-) -> tuple[Any, tuple[int, int], Search | None]:
-    if recipe.search:
-        estimator, search = _search(recipe, X, y)
-    else:
-        estimator, search = getattr(widemargin, recipe.estimator)(**recipe.parameters), None
-        estimator.fit(X, y)
-    return estimator.model_, estimator.shape_fit_, search
+def _train_lazily(recipe: Recipe, X: Any, y: Any) -> tuple[Any, tuple[int, int], Search | None]:
+    """As `_train`, through the estimators, which know how to use a cluster."""
+    if not recipe.search:
+        estimator = getattr(widemargin, recipe.estimator)(**recipe.parameters).fit(X, y)
+        return estimator.model_, estimator.shape_fit_, None
+    splits, score, grid = _search_plan(recipe, *computed(X, y))
+    given = {name: value for name, value in recipe.parameters.items() if f"{name}s" not in grid}
+    found = getattr(widemargin, f"{recipe.estimator}CV")(cv=splits, scoring=score, **given, **grid)
+    cells, best = found.fit(X, y).cv_results_, found.best_estimator_
+    search = _search(cells["params"], cells["mean_test_score"], found.best_index_, score)
+    return best.model_, best.shape_fit_, search
 
 
-def _search(recipe: Recipe, X: Matrix, y: Array | None) -> tuple[Any, Search]:
-    rows, targets = computed(X, y)
-    masks = held_out_folds(rows, targets, SEARCH_ONE_FOLD_ROWS)
+def _search_plan(recipe: Recipe, X: Matrix, y: Array) -> tuple[list[Fold], str, dict[str, Any]]:
+    """The folds, the score's name, and each axis that the user's own value fixes."""
+    given, masks = recipe.parameters, held_out_folds(X, y, SEARCH_ONE_FOLD_ROWS)
     if not masks:
         raise InputError("There are too few distinct rows to hold any out for --search.")
-    parameters = dict(recipe.parameters)
-    # A value that the user gave is not searched for.
-    for name in ("C", "gamma"):
-        if name in parameters:
-            parameters[f"{name}s"] = [parameters.pop(name)]
-    balanced = parameters.get("class_weight") is not None
-    score = "r2" if recipe.estimator == "SVR" else "balanced_accuracy" if balanced else "accuracy"
-    folds = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
-    found = getattr(widemargin, f"{recipe.estimator}CV")(cv=folds, scoring=score, **parameters)
-    cells = found.fit(X, y).cv_results_
-    has_gamma = "param_gamma" in cells
-    return found.best_estimator_, Search(
-        Cs=np.asarray(cells["param_C"], float),
-        gammas=np.asarray(cells["param_gamma"], float) if has_gamma else None,
-        scores=np.asarray(cells["mean_test_score"], float),
-        best=int(found.best_index_),
-        score_name="R²" if score == "r2" else score.replace("_", " "),
+    score = "balanced_accuracy" if given.get("class_weight") else "accuracy"
+    return (
+        [Fold(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks],
+        "r2" if recipe.estimator == "SVR" else score,
+        {f"{name}s": [given[name]] for name in ("C", "gamma") if name in given},
     )
+
+
+def _search(cells: list[dict[str, float]], scores: Any, best: int, score: str) -> Search:
+    axes = {name: np.array([cell[name] for cell in cells], float) for name in cells[0]}
+    name = "R²" if score == "r2" else score.replace("_", " ")
+    return Search(axes["C"], axes.get("gamma"), np.asarray(scores, float), int(best), name)
 
 
 def _in_own_units(saved: SavedModel, centre: float, unit: float) -> SavedModel:

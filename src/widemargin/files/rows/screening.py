@@ -76,7 +76,7 @@ class Screen:
         is_run = (counts >= ENOUGH_ROWS) & (counts - 1 <= spans) & (spans < RUN_SPAN * counts)
         judge(
             IDENTIFIER,
-            ~(glance % 1 > 0).any(axis=1),
+            np.count_nonzero(glance % 1 > 0, axis=1) == 0,
             lambda c: _identifies(names[c], self.found[c].kind, self.floats[c], is_run[c]),
         )
         judge(TOO_MANY, self.is_category, lambda c: len(self.found[c].categories) > MAX_CATEGORIES)

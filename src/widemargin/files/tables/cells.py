@@ -23,7 +23,7 @@ class Cells(Protocol):
 
     @property
     def is_typed(self) -> bool:
-        """Whether the file holds these cells as numbers, and not as text."""
+        """Whether the cells are known to be numbers, by the file's types or by reading them."""
 
     def __len__(self) -> int: ...
 

@@ -21,6 +21,7 @@ from widemargin.files.tables.layout import (
     check_for_totals,
     check_width,
     find_layout,
+    sample_size,
 )
 from widemargin.files.tables.table import Settled, Table
 from widemargin.files.text import BLOCK_BYTES
@@ -33,6 +34,7 @@ POLARS_FROM_BYTES = 2**21
 WIDE_COLUMNS = 3000
 
 _SEPARATOR_HINT = re.compile(rb"sep=([\t;|, ])$", re.MULTILINE)
+_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 Part = tuple[list[Cells], Sequence[int]]
@@ -79,15 +81,16 @@ class _Splitter:
         self.is_large = len(first) >= POLARS_FROM_BYTES
         hint = _SEPARATOR_HINT.match(first)
         first = first[hint.end() :] if hint else first
-        text = first.decode()
         given = _given_separator(reading.separator) or (hint[1].decode() if hint else None)
-        self.separator = given or _find_separator(text)
+        self.separator = given or _find_separator(first)
         self._check_longest_line(first)
-        rows, lines, open_line = self._split(text, 1, SAMPLE_ROWS)
+        rows, lines, open_line = self._split(first, 1, is_sample=True)
         if open_line and len(rows) < 2:
             raise self._unclosed(open_line)
         self.layout = find_layout(rows, lines, source, reading.header)
         self.is_wide = self.is_large and self.layout.width > WIDE_COLUMNS
+        body = rows[lines.index(self.layout.first_line) :]
+        self.numeric = _plain_columns(body) if self.is_large and not self.is_wide else set()
         self.blocks = chain([first.split(b"\n", self.layout.first_line - 1)[-1]], blocks)
 
     def table(self, columns: list[Cells], lines: Sequence[int], is_last: bool) -> Table:
@@ -111,7 +114,7 @@ class _Splitter:
                 columns, holds = regular
                 lines, line = (holds.nonzero()[0] + line).data, line + len(holds)
             else:
-                rows, lines, open_line = self._split(block.decode(), line)
+                rows, lines, open_line = self._split(block, line)
                 columns = self.layout.columns(rows, lines)
                 if open_line:
                     # A quoted cell may go on in the next block.
@@ -138,7 +141,11 @@ class _Splitter:
             return None
         from widemargin.files.tables.series import split_regular
 
-        return split_regular(block, self.separator, self.layout.width)
+        width, numeric = self.layout.width, self.numeric if self._has_points(block) else set()
+        found = split_regular(block, self.separator, width, numeric & set(range(width)))
+        # Where a block had more than plain numbers, later ones are likely to as well.
+        self.numeric = {c for c, cells in enumerate(found[0]) if cells.is_typed} if found else set()
+        return found
 
     def _has_points(self, block: bytes) -> bool:
         """Whether 1.234 can only be just over one."""
@@ -147,12 +154,12 @@ class _Splitter:
         return "comma" not in marks and not has_commas
 
     def _split(
-        self, text: str, first_line: int, most: int | None = None
+        self, block: bytes, first_line: int, is_sample: bool = False
     ) -> tuple[list[list[str]], list[int], int | None]:
         """The rows that hold anything, their lines, and the line of a last row left open."""
         # The added empty line is the last row, unless an open quotation mark has swallowed it.
         reader = csv.reader(
-            io.StringIO(text + "\n"), delimiter=self.separator, skipinitialspace=True
+            chain(_lines(block), ["\n"]), delimiter=self.separator, skipinitialspace=True
         )
         rows, lines, line = [], [], first_line
         try:
@@ -160,15 +167,15 @@ class _Splitter:
                 if row and (row[0].strip() or "".join(row).strip()):
                     rows.append(row)
                     lines.append(line)
-                    if len(rows) == most:
-                        break
+                    if is_sample and len(rows) >= sample_size(len(row)):
+                        return rows, lines, None
                 start, line = line, reader.line_num + first_line
         except csv.Error as error:
             raise InputError(
                 f"{self.source}, line {line}: a cell is over {csv.field_size_limit():,} "
                 "characters long. Is a quotation mark not closed?"
             ) from error
-        if len(rows) == most or not row:
+        if not row:
             return rows, lines, None
         whole = len(rows) - (lines[-1:] == [start])
         return rows[:whole], lines[:whole], start
@@ -184,9 +191,23 @@ def _given_separator(text: str | None) -> str | None:
     return separator
 
 
-def _find_separator(text: str) -> str:
+def _lines(block: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(block), "utf-8", newline="\n")
+
+
+def _plain_columns(rows: list[list[str]]) -> set[int]:
+    """Those that hold only plain numbers. Digits of one length may be a code, such as 02134."""
+    return {
+        c
+        for c, cells in enumerate(zip(*rows, strict=False))
+        if all(map(_PLAIN_NUMBER.fullmatch, cells))
+        and not ("".join(cells).isdigit() and min(map(len, cells)) == max(map(len, cells)) > 3)
+    }
+
+
+def _find_separator(block: bytes) -> str:
     """The separator that cuts the most lines into the same number of cells."""
-    top = (line.strip(" \n") for line in io.StringIO(text) if line.strip() and line[:2] != "# ")
+    top = (line.strip(" \n") for line in _lines(block) if line.strip() and line[:2] != "# ")
     sample = [re.sub(r'"[^"]*"', '"', line) for line in islice(top, SAMPLE_ROWS)]
 
     def agreeing(separator: str) -> int:

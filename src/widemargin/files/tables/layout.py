@@ -11,8 +11,9 @@ from widemargin.files.numerals import CURRENCIES, is_number
 from widemargin.files.tables.cells import Cells, ListCells
 from widemargin.files.tables.table import MISSING_NUMBER, mostly_numbers
 
-# The separator and the header are judged from this many rows at the top.
-SAMPLE_ROWS = 100
+# The separator and the header are judged from this many rows at the top. Of a wide table fewer are
+# taken, once they hold this many cells, but enough to reach past any titles.
+SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS = 100, 100_000, 12
 # Five times as many as a table of gene expression has.
 MAX_COLUMNS = 100_000
 
@@ -56,9 +57,13 @@ class Layout:
         kept = [
             c
             for c, cells in enumerate(columns)
-            if given[c] or cells[0] or cells.count("") < len(cells)
+            if given[c] or cells.is_typed or cells[0] or cells.count("") < len(cells)
         ]
         return {c: given[c] or f"column {number}" for number, c in enumerate(kept, 1)}
+
+
+def sample_size(width: int) -> int:
+    return max(min(SAMPLE_ROWS, _SAMPLE_CELLS // width), _FEWEST_SAMPLE_ROWS)
 
 
 def find_layout(
@@ -90,7 +95,7 @@ def check_width(width: int, source: str) -> None:
 
 
 def check_for_totals(first_column: Cells, place: str) -> None:
-    last = first_column[len(first_column) - 1]
+    last = "" if first_column.is_typed else first_column[len(first_column) - 1]
     is_total = last.casefold().rstrip(":") in ("total", "totals", "grand total")
     if is_total and first_column.count(last) == 1:
         raise InputError(f"{place}: this is a row of totals. Remove it.")

@@ -1,6 +1,7 @@
 """Long columns, held and split by Polars."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
@@ -13,6 +14,7 @@ from widemargin.files.tables.cells import SAMPLE_CELLS, Cells, ListCells
 
 # With more cells than this that are not plain numbers, signs such as $ are removed in bulk.
 _DRESSED_SHARE = 0.1
+_TEXT = pl.col(pl.String)
 
 
 class SeriesCells:
@@ -68,48 +70,96 @@ class SeriesCells:
         return texts.to_list(), places.to_numpy().astype(np.intp)
 
 
-def split_regular(block: bytes, separator: str, width: int) -> tuple[list[Cells], Array] | None:
+class PlainNumbers(SeriesCells):
+    """Text that was read straight into numbers. `cut` gives the text, which is seldom wanted."""
+
+    def __init__(self, values: Array, cut: Callable[[], pl.Series]) -> None:
+        self.values, self.cut, self.is_typed, self._sample = values, cut, True, []
+
+    @cached_property
+    def series(self) -> pl.Series:  # type: ignore[override]
+        return self.cut()
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def floats(self, mark: DecimalMark) -> Array:
+        return self.values.copy()
+
+
+def split_regular(
+    block: bytes, separator: str, width: int, numeric: Set[int] = frozenset()
+) -> tuple[list[Cells], Array] | None:
     """The columns of a block in which each line is empty or has `width` cells, and otherwise None.
 
-    With them comes whether each line holds a row.
+    With them comes whether each line holds a row. The `numeric` columns are likely to hold only
+    plain numbers, which are read several times as fast if they are never text.
     """
-    sign = separator.encode()
-    has_spaces = not block.isascii() or any(s in block for s in {b" ", b"\t"} - {sign})
+    sign, has_quotes = separator.encode(), b'"' in block
     # Polars would keep the quotation marks of a cell that starts with a space.
-    if len(sign) > 1 or b' "' in block or (sign == b" " and b"  " in block):
+    if len(sign) > 1 or (has_quotes and b' "' in block) or (sign == b" " and b"  " in block):
         return None
-    schema = dict.fromkeys(map(str, range(width)), pl.String)
     try:
-        frame = pl.read_csv(
-            block, has_header=False, separator=separator, schema=schema, empty_string_is_null=False
-        )
+        frame = _read(block, separator, width, numeric)
     except pl.exceptions.PolarsError:
-        return None
+        return split_regular(block, separator, width) if numeric else None
     signs = np.frombuffer(block, np.uint8)
     ends = np.flatnonzero(signs == ord("\n"))
     filled = np.count_nonzero(np.diff(ends, prepend=-1) > 1)
     # Polars pads a short row without a word, so the separators are counted.
     spare = np.count_nonzero(signs == sign[0]) - filled * (width - 1)
-    if b'"' in block:
-        within = pl.all().str.count_matches(separator, literal=True).sum()
-        spare -= sum(frame.select(within).row(0))
+    if has_quotes and len(numeric) < width:
+        spare -= sum(frame.select(_TEXT.str.count_matches(separator, literal=True).sum()).row(0))
     if spare or frame.height != len(ends):
         return None
-    if has_spaces or b'"' in block:
-        frame = frame.select(pl.all().str.strip_chars())
-    holds = frame.to_series().fill_null("") != ""
+    if has_quotes or not block.isascii() or any(s in block for s in {b" ", b"\t"} - {sign}):
+        frame = frame.with_columns(_TEXT.str.strip_chars())
+    first = frame.to_series()
+    holds = first.is_not_null() if 0 in numeric else first.fill_null("") != ""
     if not holds.all():
-        frame = frame.fill_null("")
-        holds = frame.select(pl.any_horizontal(pl.all() != "")).to_series()
+        frame = frame.with_columns(_TEXT.fill_null(""))
+        any_cell = pl.any_horizontal(_TEXT != "", pl.col(pl.Float64).is_not_null())
+        holds = frame.select(any_cell).to_series()
         frame = frame.filter(holds)
-    return [SeriesCells(series) for series in frame], holds.to_numpy()
+    texts: dict[str, pl.Series] = {}
+
+    def cut(c: int) -> pl.Series:
+        if str(c) not in texts:
+            # The first to be wanted is usually the only one: a column of labels.
+            texts.update(_read(block, separator, width, only=None if texts else [c]).to_dict())
+        return texts[str(c)].filter(holds).fill_null("").str.strip_chars()
+
+    return [
+        PlainNumbers(series.to_numpy(), partial(cut, c)) if c in numeric else SeriesCells(series)
+        for c, series in enumerate(frame)
+    ], holds.to_numpy()
+
+
+def _read(
+    block: bytes,
+    separator: str,
+    width: int,
+    numeric: Set[int] = frozenset(),
+    only: list[int] | None = None,
+) -> pl.DataFrame:
+    return pl.read_csv(
+        block,
+        has_header=False,
+        separator=separator,
+        schema={str(c): pl.Float64 if c in numeric else pl.String for c in range(width)},
+        columns=only,
+        empty_string_is_null=False,
+    )
 
 
 def joined(parts: Sequence[Cells]) -> Cells:
     if not any(isinstance(part, SeriesCells) for part in parts):
         return ListCells(chain.from_iterable(parts))
-    series = [p.series if isinstance(p, SeriesCells) else pl.Series(list(p)) for p in parts]
-    whole = series[0].clone()
-    for part in series[1:]:
-        whole.append(part)
-    return SeriesCells(whole)
+
+    def cut() -> pl.Series:
+        series = [p.series if isinstance(p, SeriesCells) else pl.Series(list(p)) for p in parts]
+        return pl.concat(series)
+
+    numbers = [part.values for part in parts if isinstance(part, PlainNumbers)]
+    is_plain = len(numbers) == len(parts)
+    return PlainNumbers(np.concatenate(numbers), cut) if is_plain else SeriesCells(cut())

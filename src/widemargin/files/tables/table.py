@@ -113,7 +113,7 @@ class Table:
 
     @cached_property
     def _common_mark(self) -> DecimalMark | None:
-        samples = (cells.sample() for cells in self.columns if not cells.is_typed)
+        samples = (cells.sample() for cells in self.columns if self.separator or not cells.is_typed)
         found = evident_mark(chain.from_iterable(filter(mostly_numbers, samples)))
         return found or next(iter(self.settled.marks.values()), None)
 

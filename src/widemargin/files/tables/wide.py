@@ -4,33 +4,14 @@ Polars spends longer on starting a column than on a few hundred of its cells, an
 judging one. So the columns of plain numbers are found, and read, all at once.
 """
 
-from functools import cached_property
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from widemargin.core.arrays import Array
-from widemargin.files.reading import DecimalMark
 from widemargin.files.tables.cells import Cells
-from widemargin.files.tables.series import SeriesCells
-
-
-class StridedCells(SeriesCells):
-    """Every `width`th cell of a run of text. `values` are their numbers, if all are plain."""
-
-    def __init__(self, run: pl.Series, column: int, width: int, values: Array | None) -> None:
-        self.run, self.column, self.width, self.values = run, column, width, values
-        self.is_typed, self._sample = values is not None, []
-
-    @cached_property
-    def series(self) -> pl.Series:  # type: ignore[override]
-        return self.run.gather_every(self.width, self.column)
-
-    def __len__(self) -> int:
-        return self.run.len() // self.width
-
-    def floats(self, mark: DecimalMark) -> Array:
-        return super().floats(mark) if self.values is None else self.values.copy()
+from widemargin.files.tables.series import PlainNumbers, SeriesCells
 
 
 def split_wide(block: bytes, separator: str, width: int) -> tuple[list[Cells], Array] | None:
@@ -66,7 +47,9 @@ def split_wide(block: bytes, separator: str, width: int) -> tuple[list[Cells], A
     is_readable = is_plain | is_empty | grid(run == "NA")
     are_numbers = np.asarray(is_readable.all(axis=0) & is_plain.any(axis=0))
     columns: list[Cells] = [
-        StridedCells(run, c, width, numbers if are_numbers[c] else None)
+        PlainNumbers(numbers, partial(run.gather_every, width, c))
+        if are_numbers[c]
+        else SeriesCells(run.gather_every(width, c))
         for c, numbers in enumerate(np.ascontiguousarray(values.T))
     ]
     return columns, np.ones(len(lines), bool)

@@ -51,6 +51,7 @@ FIT = Dialect(
     | {"max_time": "--max-time", "n_jobs": "--jobs"},
     {
         "class_weight='balanced'": "--balanced",
+        "; cv_results_['converged'] marks them. Scale the columns, or lower the largest C": "",
         "SVC or SVR": "--model svc or svr",
         "use SVC": "leave it out for --model svc",
         "Try SVC": "Try --model svc",

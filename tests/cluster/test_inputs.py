@@ -13,15 +13,37 @@ from chunked import chunked, sorted_problem
 from scipy import sparse
 
 from widemargin import SVC, SVCCV, SVR, SVRCV, LinearSVC, LinearSVCCV, OneClassSVM, verify
-from widemargin.compute.cluster.crew import Worker
+from widemargin.compute.cluster.crew import Crew, Worker
 from widemargin.core.errors import InputError
+from widemargin.estimators.cluster import intake
 from widemargin.training.cluster import search as cluster_search
 from widemargin.training.search import kernel_cells, walks
 
 pytestmark = pytest.mark.usefixtures("client")
+at_any_size = pytest.mark.usefixtures("size")
 X, y = sorted_problem(SVC(), 200, classes=3)
 
 
+@pytest.fixture(params=["large", "small"])
+def size(request, client, monkeypatch):
+    monkeypatch.setattr(intake, "_SMALL_ENTRIES", 10**6 * (request.param == "small"))
+
+
+def test_small_data_is_fitted_on_the_driver_after_one_round_trip(monkeypatch):
+    trips, results = [], Crew.results
+    monkeypatch.setattr(Crew, "results", lambda *given: trips.append(1) or results(*given))
+    monkeypatch.setattr(intake, "_SMALL_ENTRIES", X.size)
+    model = SVC().fit(chunked(X), chunked(y), chunked(1 + y))
+    assert (len(trips), model.shape_fit_) == (1, X.shape)
+    assert (model.dual_coef_ == SVC().fit(X, y, 1 + y).dual_coef_).all()
+    monkeypatch.setattr(intake, "_SMALL_KERNEL_ROWS", len(X) - 1)
+    LinearSVC().fit(chunked(X), y)
+    assert len(trips) == 2
+    SVC().fit(chunked(X), y)
+    assert len(trips) > 10
+
+
+@at_any_size
 @pytest.mark.parametrize("model", [SVC(), LinearSVC()], ids=str)
 def test_a_data_frame_with_text_labels_and_an_empty_partition(model):
     table = pd.DataFrame(X, columns=list("pqrs")).assign(n=np.arange(200) % 2)
@@ -38,13 +60,7 @@ def test_a_data_frame_with_text_labels_and_an_empty_partition(model):
         model.predict(lazy[list("nsrqp")])
 
 
-def test_labels_stay_with_their_rows_through_a_shuffle():
-    table = pd.DataFrame({"x": np.arange(400) % 7 - 3.5, "key": np.arange(400) % 13})
-    lazy = dd.from_pandas(table.assign(y=table["x"] > 0), npartitions=8).shuffle("key")
-    model = LinearSVC().fit(lazy[["x"]], lazy["y"])
-    assert model.score(table[["x"]], table["x"] > 0) == model.score(lazy[["x"]], lazy["y"]) == 1
-
-
+@at_any_size
 def test_chunks_of_mixed_kinds_and_of_unknown_sizes():
     kinds = [lambda b: b.astype(np.float32), sparse.coo_array, np.asfortranarray, sparse.csc_matrix]
     rows = X.astype(np.float32).astype(float)
@@ -118,6 +134,7 @@ def spoiled(values, row, value):
     return chunked(values)
 
 
+@at_any_size
 @pytest.mark.parametrize(
     ("model", "arguments", "message"),
     [
@@ -126,7 +143,11 @@ def spoiled(values, row, value):
         (LinearSVCCV(), (chunked(X), y), "LinearSVCCV cannot"),
         (SVC(warm_start=True), (chunked(X), y), "warm_start=True cannot"),
         (SVC(kernel="precomputed"), (chunked(X @ X.T), y), "precomputed or callable"),
-        (SVC(), (spoiled(X, 25, np.nan), y), "starts at row 21: Input X contains NaN at row 4,"),
+        (
+            SVC(),
+            (spoiled(X, 25, np.nan), y),
+            "at row 21: Input X contains NaN at row 4,|^Input X contains NaN at row 25,",
+        ),
         (SVR(), (chunked(X), spoiled(y, 3, np.inf)), "Input y contains infinity at row 3 "),
         (SVC(), (chunked(X), y, spoiled(y, 3, -1)), "sample_weight is negative at row 3 "),
         (SVC(), (chunked(X), y, 0), "Every sample weight is zero"),

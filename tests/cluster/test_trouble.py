@@ -101,6 +101,22 @@ def test_data_that_cannot_be_rebuilt_is_an_error(client, at_trip):
     client.wait_for_workers(2)
 
 
+def test_rows_that_come_back_in_another_order_are_an_error(client, at_trip, tmp_path):
+    client.wait_for_workers(2)
+    np.save(path := tmp_path / "rows.npy", X)
+    lazy = da.from_delayed(dask.delayed(np.load)(path), X.shape, float)
+
+    def reorder():
+        np.save(path, X[::-1])
+        for address in client.nthreads():
+            kill(client, address)
+
+    at_trip({6: reorder})
+    with pytest.raises(ClusterError, match="came out differently"):
+        LinearSVC().fit(lazy, y)
+    client.wait_for_workers(2)
+
+
 def test_a_cluster_with_no_workers_is_an_error(monkeypatch):
     monkeypatch.setattr(crew, "_LOOK_SECONDS", 0.05)
     with (

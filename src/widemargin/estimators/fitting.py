@@ -12,7 +12,7 @@ from widemargin.compute.cuda.resident import for_card, on_host
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.certificate import Certificate
 from widemargin.core.errors import DeviceError
-from widemargin.estimators.lazy import is_lazy
+from widemargin.estimators.lazy import computed, is_lazy
 from widemargin.training.data import check_weights
 from widemargin.training.kernel.settings import check_parameters
 
@@ -89,6 +89,7 @@ class Estimator(Parameterised):
             with progress_of(self):
                 fitted.model_, trouble = train(fitted, X, y, sample_weight)
         else:
+            X, y, sample_weight = computed(X, y, sample_weight)
             rows = fitted._training_rows(X)
             targets = fitted._checked_y(y, rows.shape[0])
             weight = check_weights(sample_weight, rows.shape[0])

@@ -1,17 +1,21 @@
 """Checked training data, as it lies on the workers."""
 
 import math
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from dask.base import tokenize
+from dask.sizeof import sizeof
 from distributed import Future
 from scipy import sparse
 
 from widemargin.compute.cluster.crew import Crew
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.dual import bounds_of
+from widemargin.core.errors import ClusterError
 
 # Each thread gets as many shards as keep them under this size, so that Dask can spill or move one.
 _SHARD_BYTES = 2**28
@@ -54,6 +58,14 @@ class Chunks:
     n_columns: int
     n_bytes: int
     total_weight: float
+    checksums: Sequence[str]
+
+    @classmethod
+    def of(
+        cls, crew: Crew, rows: list[Future], labels: list[Future], bounds: Array, n_columns: int
+    ) -> "Chunks":
+        n_bytes, weights, checksums = zip(*crew.ask(_describe, rows, labels), strict=True)
+        return cls(crew, rows, labels, bounds, n_columns, sum(n_bytes), sum(weights), checksums)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -62,6 +74,15 @@ class Chunks:
     def ask(self, function: Callable[..., Any], *columns: Any, **shared: Any) -> list[Any]:
         """The results of function(X, labels, ...) for each chunk."""
         return self.crew.ask(function, self.rows, self.labels, *columns, **shared)
+
+    def refuse_changes(self) -> None:
+        """Dask replays a lost worker's tasks, which is right only if they get the same rows."""
+        if tuple(self.ask(_checksum)) != self.checksums:
+            raise ClusterError(
+                "Dask had to compute some rows again, as it does when a worker dies, and they came "
+                "out differently. The files may have changed, or a step may be random or a shuffle "
+                "on disk. Write the rows to Parquet files, and fit on those."
+            )
 
     def shards(self) -> list[Future]:
         """Equal shares for the workers' threads. Rows move only if their worker has too many."""
@@ -97,6 +118,15 @@ def cut(
 
 def stacked(parts: Sequence[Matrix]) -> Matrix:
     return sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
+
+
+def _describe(X: Matrix, labels: Labels) -> tuple[int, float, str]:
+    return sizeof(X), float(labels.weight.sum()), _checksum(X, labels)
+
+
+def _checksum(X: Matrix, labels: Labels) -> str:
+    arrays = (X.data, X.indices, X.indptr) if sparse.issparse(X) else (X,)
+    return str(tokenize([zlib.crc32(np.ascontiguousarray(array)) for array in arrays], *labels))
 
 
 def _numbered(X: Matrix, labels: Labels, first: int) -> Shard:

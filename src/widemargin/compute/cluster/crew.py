@@ -106,9 +106,10 @@ class Crew:
             futures = self.map(_sum, groups)
         return _sum(self.results(futures))
 
-    def results(self, futures: list[Future]) -> list[Any]:
+    def results(self, futures: list[Any]) -> list[Any]:
+        """Of a list of futures, or of a list of such lists."""
         try:
-            self.finish(futures)
+            self._finish(futures)
             return self.client.gather(futures)
         except CancelledError as error:
             raise ClusterError(
@@ -122,7 +123,7 @@ class Crew:
                 "memory. Give them more, add workers, or use smaller chunks."
             ) from error
 
-    def finish(self, futures: list[Future]) -> None:
+    def _finish(self, futures: list[Any]) -> None:
         while True:
             try:
                 wait(futures, _LOOK_SECONDS)

@@ -4,6 +4,7 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin.compute.cluster.chunks import Chunks
 from widemargin.compute.cluster.crew import Crew
 from widemargin.core.certificate import Certificate
 from widemargin.core.errors import InputError
@@ -30,15 +31,23 @@ def train(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, str 
     """The model, and why it did not converge if it did not. X's shape is set on the estimator."""
     _refuse(estimator, _REFUSED | _REFUSED_IN_FITS)
     with Crew() as crew:
-        chunks = take_in(crew, estimator, X, y, sample_weight, reset=True)
-        estimator.shape_fit_ = chunks.shape
-        if isinstance(estimator, KernelEstimator):
-            from widemargin.training.cluster.kernel import fit_kernel_model
+        data = take_in(crew, estimator, X, y, sample_weight, reset=True)
+        if isinstance(data, Chunks):
+            estimator.shape_fit_, fit = data.shape, _train_on_workers(estimator, data)
+            data.refuse_changes()
+            return fit
+    estimator.shape_fit_ = data.X.shape
+    return estimator._train(*data, None)
 
-            return fit_kernel_model(chunks, estimator._settings())
-        from widemargin.training.cluster.linear import fit_linear_model
 
-        return fit_linear_model(chunks, estimator._settings())
+def _train_on_workers(estimator: Any, chunks: Chunks) -> tuple[Any, str | None]:
+    if isinstance(estimator, KernelEstimator):
+        from widemargin.training.cluster.kernel import fit_kernel_model
+
+        return fit_kernel_model(chunks, estimator._settings())
+    from widemargin.training.cluster.linear import fit_linear_model
+
+    return fit_linear_model(chunks, estimator._settings())
 
 
 def spread_search(template: Any, X: Any) -> Any:
@@ -59,8 +68,10 @@ def verify_on_cluster(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Cer
     check_is_fitted(estimator)
     _refuse(estimator, _REFUSED)
     with Crew() as crew:
-        chunks, model = take_in(crew, estimator, X, y, sample_weight, reset=False), estimator.model_
+        data, model = take_in(crew, estimator, X, y, sample_weight, reset=False), estimator.model_
+        if not isinstance(data, Chunks):
+            return estimator._verify(*data)
         if not isinstance(estimator, KernelEstimator):
-            return linear_certificate(chunks, model)
+            return linear_certificate(data, model)
         class_weight = getattr(estimator, "class_weight", None)
-        return certificate_of(model, kernel_sums(chunks, class_weight, model))
+        return certificate_of(model, kernel_sums(data, class_weight, model))

@@ -1,26 +1,37 @@
-"""Turning Dask arrays and data frames into checked chunks, without moving their rows."""
+"""Checking Dask arrays and data frames. Large ones stay on the workers, and small ones move."""
 
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
-from dask.sizeof import sizeof
 from distributed import Future, futures_of
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils.validation import validate_data
 
-from widemargin.compute.cluster.chunks import Chunks, Labels, cut
+from widemargin.compute.cluster.chunks import Chunks, Labels, cut, stacked
 from widemargin.compute.cluster.crew import Crew
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.dual import bounds_of
 from widemargin.core.errors import InputError, quoted
+from widemargin.estimators.cluster.row_order import is_column, together
 from widemargin.estimators.inputs import checked_rows
-from widemargin.estimators.lazy import together
 from widemargin.training.data import check_weights, refuse_no_weight
+
+# Up to these sizes, fetching the rows takes less time than a fit's round trips would.
+_SMALL_ENTRIES, _SMALL_KERNEL_ROWS = 2**24, 50_000
+
+
+class Fetched(NamedTuple):
+    """Checked training data on the driver."""
+
+    X: Matrix
+    y: Any
+    weight: Array
 
 
 def check_columns(estimator: Any, X: Any, reset: bool) -> None:
@@ -52,32 +63,60 @@ def unnamed(estimator: Any) -> Any:
     return estimator
 
 
-def as_array(X: Any) -> da.Array:
+def by_rows(X: da.Array) -> da.Array:
     """With one block for each run of rows."""
-    if isinstance(X, da.Array):
-        return X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
-    return X.map_partitions(_numbers, meta=_numbers(X._meta))
-
-
-def _numbers(frame: Any) -> Array:
-    dtype = np.float32 if (frame.dtypes == np.float32).all() else np.float64
-    return np.ascontiguousarray(frame.to_numpy(dtype, na_value=np.nan))
+    return X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
 
 
 def plain_block(block: Any) -> Matrix:
-    """Blocks of the `sparse` package, and SciPy's other formats, become CSR."""
+    """A frame becomes an array, and any of SciPy's or the `sparse` package's formats, CSR."""
+    if hasattr(block, "to_numpy"):
+        dtype = np.float32 if (block.dtypes == np.float32).all() else np.float64
+        return np.ascontiguousarray(block.to_numpy(dtype, na_value=np.nan))
     return block.tocsr() if hasattr(block, "tocsr") else block
 
 
-def take_in(crew: Crew, estimator: Any, X: Any, y: Any, weight: Any, reset: bool) -> Chunks:
+def take_in(
+    crew: Crew, estimator: Any, X: Any, y: Any, weight: Any, reset: bool
+) -> Chunks | Fetched:
     """y and the weights may be local or lazy, and may be chunked differently from X."""
     check_columns(estimator, X, reset)
-    checker, n_columns = clone(estimator), X.shape[1]
-    blocks, ys, weights = _persist(crew, X, y, weight)
-    facts = _Facts(*map(np.array, zip(*crew.ask(_inspect, blocks), strict=True)))
-    kept = facts.n_rows.nonzero()[0]
-    if not len(kept):
+    is_array = isinstance(X, da.Array)
+    blocks, y, weight = together(
+        partial(_persist, crew), X=by_rows(X) if is_array else X, y=y, sample_weight=weight
+    )
+    if not (is_array and _is_small(estimator, X.shape[0], X.size)):
+        facts = _Facts(*map(np.array, zip(*crew.ask(_inspect, blocks), strict=True)))
+        if not _is_small(estimator, facts.n_rows.sum(), facts.entries.sum()):
+            return _chunks(crew, clone(estimator), blocks, y, weight, facts, X.shape[1])
+    return _fetched(crew, estimator, blocks, y, weight)
+
+
+def _is_small(estimator: Any, n_rows: float, entries: float) -> bool:
+    """An unknown size is NaN, which is not small."""
+    few_rows = n_rows <= _SMALL_KERNEL_ROWS or not hasattr(estimator, "kernel")
+    return n_rows == 0 or (few_rows and entries <= _SMALL_ENTRIES)
+
+
+def _fetched(crew: Crew, estimator: Any, *inputs: Any) -> Fetched:
+    found = crew.results([[*value] if isinstance(value, _Blocks) else [] for value in inputs])
+    blocks = [plain_block(block) for block in found[0] if block.shape[0]]
+    if not blocks:
         raise InputError("X has no rows.")
+    if any(map(sparse.issparse, blocks)):
+        blocks = list(map(sparse.csr_matrix, blocks))
+    X = checked_rows(copy.copy(estimator), stacked(blocks), reset=True)
+    y, weight = (
+        np.concatenate([piece for piece in pieces if len(piece)] or pieces) if pieces else given
+        for pieces, given in zip(found[1:], inputs[1:], strict=True)
+    )
+    return Fetched(X, estimator._checked_y(y, X.shape[0]), check_weights(weight, X.shape[0]))
+
+
+def _chunks(
+    crew: Crew, checker: Any, blocks: Any, y: Any, weight: Any, facts: "_Facts", n_columns: int
+) -> Chunks:
+    kept = facts.n_rows.nonzero()[0]
     bounds, as_sparse = bounds_of(facts.n_rows[kept]), bool(facts.sparse[kept].any())
     rows = [blocks[k] for k in kept]
     # A chunk that is usable as it is stays Dask's own, so that its memory is not counted twice.
@@ -86,27 +125,25 @@ def take_in(crew: Crew, estimator: Any, X: Any, y: Any, weight: Any, reset: bool
     converted = crew.map(_converted, [rows[k] for k in unfit], bounds[unfit], **options)
     for k, chunk in zip(unfit, converted, strict=True):
         rows[k] = chunk
-    columns = _aligned(crew, ys, bounds, "y"), _aligned(crew, weights, bounds, "sample_weight")
+    columns = _aligned(crew, y, bounds, "y"), _aligned(crew, weight, bounds, "sample_weight")
     labels = crew.map(_labels, *columns, bounds[:-1], bounds[1:], checker=checker)
-    n_bytes, total = np.sum(crew.ask(_amounts, rows, labels), axis=0)
-    refuse_no_weight(total)
-    return Chunks(crew, rows, labels, bounds, n_columns, int(n_bytes), float(total))
+    chunks = Chunks.of(crew, rows, labels, bounds, n_columns)
+    refuse_no_weight(chunks.total_weight)
+    return chunks
 
 
-def _persist(crew: Crew, X: Any, *others: Any) -> tuple[Any, ...]:
-    """The futures of each lazy input's blocks. A local input is returned as it is."""
-    X = as_array(X) if isinstance(X, da.Array) else X
-    return together(
-        lambda lazy: [crew.own(_blocks(c)) for c in crew.client.persist(lazy)], (X, *others)
-    )
+class _Blocks(list[Future]):
+    """The futures of a collection's blocks, in order."""
 
 
-def _blocks(collection: Any) -> list[Future]:
-    return sorted(futures_of(collection), key=lambda future: future.key[1:])
+def _persist(crew: Crew, lazy: list[Any]) -> list[_Blocks]:
+    found = [futures_of(collection) for collection in crew.client.persist(lazy)]
+    return [_Blocks(sorted(crew.own(own), key=lambda future: future.key[1:])) for own in found]
 
 
 class _Facts(NamedTuple):
     n_rows: Any
+    entries: Any
     sparse: Any
     usable: Any
 
@@ -116,13 +153,12 @@ def _inspect(block: Any) -> _Facts:
     in_order = type(block) is np.ndarray and block.flags.c_contiguous
     floats = in_order and block.dtype in (np.float32, np.float64)
     with np.errstate(over="ignore", invalid="ignore"):
-        return _Facts(block.shape[0], is_sparse, floats and np.isfinite(block.sum()))
+        return _Facts(block.shape[0], block.size, is_sparse, floats and np.isfinite(block.sum()))
 
 
 def _converted(block: Any, first: int, checker: Any, as_sparse: bool) -> Matrix:
     with placed(first):
-        block = _numbers(block) if hasattr(block, "to_numpy") else plain_block(block)
-        X = checked_rows(copy.copy(checker), block, reset=True)
+        X = checked_rows(copy.copy(checker), plain_block(block), reset=True)
     if sparse.issparse(X):
         return X
     return sparse.csr_matrix(X) if as_sparse else np.ascontiguousarray(X)
@@ -130,9 +166,9 @@ def _converted(block: Any, first: int, checker: Any, as_sparse: bool) -> Matrix:
 
 def _aligned(crew: Crew, values: Any, bounds: Array, name: str) -> list[Any]:
     """For each chunk of X, a list of pieces that make up its values, or one value for all."""
-    if values is None or np.isscalar(values) or getattr(values, "ndim", 1) == 0:
+    if not is_column(values):
         return [values] * (len(bounds) - 1)
-    lazy = isinstance(values, list) and bool(values) and isinstance(values[0], Future)
+    lazy = isinstance(values, _Blocks)
     ours = bounds_of(np.array(crew.ask(len, values) if lazy else [len(values)]))
     if ours[-1] != bounds[-1]:
         raise InputError(
@@ -152,10 +188,6 @@ def _labels(y: Any, weight: Any, first: int, end: int, checker: Any) -> Labels:
     y, weight = (np.concatenate(v) if isinstance(v, list) else v for v in (y, weight))
     with placed(first):
         return Labels(checker._checked_y(y, end - first), check_weights(weight, end - first, True))
-
-
-def _amounts(X: Matrix, labels: Labels) -> tuple[int, float]:
-    return sizeof(X), labels.weight.sum()
 
 
 @contextmanager

@@ -1,15 +1,18 @@
-"""Predictions for a Dask collection, as a Dask array. Any of Dask's schedulers can compute it."""
+"""Lazy predictions for a Dask collection. Any of Dask's schedulers can compute them."""
 
+import uuid
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import DataNode, Task, TaskRef
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.core.arrays import Array
 from widemargin.estimators.cluster.intake import (
-    as_array,
+    by_rows,
     check_columns,
     placed,
     plain_block,
@@ -18,38 +21,40 @@ from widemargin.estimators.cluster.intake import (
 from widemargin.estimators.lazy import is_framed
 
 
-def lazily(estimator: Any, method: str, X: Any) -> da.Array:
+def lazily(estimator: Any, method: str, X: Any) -> Any:
+    """An array for an array. A frame's results have its index, and so can be joined back to it."""
     check_is_fitted(estimator)
     check_columns(estimator, X, reset=False)
-    X, estimator = as_array(X), unnamed(estimator)
+    estimator, name = unnamed(estimator), f"{method}-{uuid.uuid4().hex}"
     empty = getattr(estimator, method)(np.zeros((1, X.shape[1])))[:0]
-    # As a task of its own, the model goes to each worker once.
-    model = dask.delayed(estimator, traverse=False)
-    index, width = "ik"[: empty.ndim], dict(zip("k", empty.shape[1:], strict=False))
-    options = {"new_axes": width, "meta": empty, "name": f"{method}-{model.key}"}
-    numbers, shared = da.arange(X.numblocks[0], chunks=1), (model, None, method, None, empty, None)
-    return da.blockwise(
-        _block, index, X, "ij", numbers, "i", *shared, align_arrays=False, **options
-    )
+    # Under a key of its own, the model goes to each worker once.
+    key = f"model-{name}"
+    if is_framed(X):
+        model, meta = dask.delayed(estimator, key, traverse=False), _indexed(empty, X._meta)
+        return X.map_partitions(_partition, model, method, empty, meta=meta)
+    X, graph = by_rows(X), {key: DataNode(key, estimator)}
+    for k, (block,) in enumerate(X.__dask_keys__()):
+        own = (name, k, 0)[: 1 + empty.ndim]
+        graph[own] = Task(own, _block, TaskRef(block), TaskRef(key), method, empty, k)
+    layers = HighLevelGraph.from_collections(name, graph, [X])
+    return da.Array(layers, name, (X.chunks[0], *zip(empty.shape[1:])), meta=empty)
 
 
-def like_its_rows(estimator: Any, X: Any) -> Any:
-    """The predictions, as a series if X is a frame, to be computed along with its columns."""
-    predictions = lazily(estimator, "predict", X)
-    if not is_framed(X):
-        return predictions
-    model = dask.delayed(estimator, traverse=False)
-    return X.map_partitions(_series, model, predictions._meta, meta=(None, predictions.dtype))
+def _block(
+    block: Any, estimator: Any, method: str, empty: Array, number: int, kind: str = "chunk"
+) -> Array:
+    with placed(number, kind):
+        return getattr(estimator, method)(plain_block(block)) if block.shape[0] else empty
 
 
-def _series(frame: Any, estimator: Any, empty: Array, partition_info: Any = None) -> Any:
+def _partition(
+    frame: Any, estimator: Any, method: str, empty: Array, partition_info: Any = None
+) -> Any:
+    values = _block(frame, estimator, method, empty, partition_info["number"], "partition")
+    return _indexed(values, frame)
+
+
+def _indexed(values: Array, frame: Any) -> Any:
     import pandas as pd
 
-    with placed(partition_info["number"], "partition"):
-        return pd.Series(estimator.predict(frame) if len(frame) else empty)
-
-
-def _block(blocks: list[Any], number: Array, estimator: Any, method: str, empty: Array) -> Array:
-    (block,) = blocks
-    with placed(number[0], "chunk"):
-        return getattr(estimator, method)(plain_block(block)) if block.shape[0] else empty
+    return (pd.Series if values.ndim == 1 else pd.DataFrame)(values, frame.index)

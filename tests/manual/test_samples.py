@@ -6,6 +6,7 @@ A page's samples run in order, with one namespace, in a folder of the files from
 import doctest
 import importlib
 import re
+import shlex
 import shutil
 import sys
 
@@ -15,6 +16,7 @@ from manual import commands
 from manual.pages import PACKAGE, PAGES, Sample, name_of, samples
 
 import widemargin
+from widemargin.cli import app
 
 SCHEDULER = "tcp://scheduler:8786"
 FLAGS = doctest.ELLIPSIS
@@ -139,3 +141,13 @@ def test_docstrings(name):
 def test_a_wrong_sample_fails(language, code, request):
     with pytest.raises((AssertionError, NameError, pytest.fail.Exception)):
         run_samples([Sample(language, code, PAGES[0], 1)], request)
+
+
+@pytest.mark.parametrize("command", [name for name in app if not name.startswith("-")])
+def test_the_examples_in_help_are_accepted(command):
+    """They name files of the reader's own, so they are parsed and not run."""
+    function = app[command].default_command
+    lines = re.findall(rf"^(?: *|.*[:|] )widemargin ({command} [^>\n]*)", function.__doc__, re.M)
+    assert bool(lines) == ("Example" in function.__doc__)
+    for line in lines:
+        assert app.parse_args(shlex.split(line), exit_on_error=False)[0] is function

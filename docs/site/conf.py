@@ -30,7 +30,6 @@ napoleon_google_docstring = False
 napoleon_custom_sections = [("Attributes", "params_style")]
 # Without this, a name such as classes_ loses its last character.
 strip_signature_backslash = True
-napoleon_use_rtype = False
 add_module_names = False
 toc_object_entries_show_parents = "hide"
 

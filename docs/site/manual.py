@@ -21,6 +21,11 @@ def _contents(pages, caption=""):
     return "\n\n" + "\n".join(line for line in lines if line != ":caption: ")
 
 
+def _page_of(name):
+    """Some file systems would take `audit` and `Audit` for one file."""
+    return f"{'functions' if name.islower() else 'classes'}/{name}.rst"
+
+
 def add_menus(app, name, source):
     """The README's tables of pages are the menu, and api.md's tables of names are its own."""
     if name == "README":
@@ -29,14 +34,14 @@ def add_menus(app, name, source):
             source[0] += _contents(re.findall(r"\]\(([\w/-]+)\.md\)", row[1]), row[0])
     elif name == REFERENCE:
         row = re.compile(r"^\| `(\w+)` \|", re.MULTILINE)
-        pages = [f"api/{public}" for public in row.findall(source[0])]
-        source[0] = row.sub(r"| [`\1`](api/\1.rst) |", source[0]) + _contents(pages)
+        pages = {public: f"api/{_page_of(public)}" for public in row.findall(source[0])}
+        source[0] = row.sub(lambda found: f"| [`{found[1]}`]({pages[found[1]]}) |", source[0])
+        source[0] += _contents(pages.values())
 
 
 def write_reference(app):
     folder = Path(app.srcdir, REFERENCE)
     shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
     for name in widemargin.__all__:
         value = getattr(widemargin, name)
         if inspect.isfunction(value):
@@ -45,8 +50,9 @@ def write_reference(app):
             entry = f".. autoexception:: widemargin.{name}\n   :show-inheritance:"
         else:
             entry = f".. autoclass:: widemargin.{name}\n   :members:\n   :inherited-members:"
-        page = f"{name}\n{'=' * len(name)}\n\n{entry}\n"
-        (folder / f"{name}.rst").write_text(page, encoding="utf-8")
+        page = folder / _page_of(name)
+        page.parent.mkdir(parents=True, exist_ok=True)
+        page.write_text(f"{name}\n{'=' * len(name)}\n\n{entry}\n", encoding="utf-8")
 
 
 def skip_plumbing(app, what, name, value, skip, options):

@@ -132,7 +132,11 @@ def test_l1_min_c_is_where_the_first_coefficient_appears(form, classes, intercep
 def test_l1_min_c_for_logistic_regression_with_a_free_intercept():
     y = labels("l1", X, 4) > 0
     least = l1_min_c(X, y, loss="log")
+    model = LogisticRegression(solver="saga", tol=1e-10, max_iter=10**4, random_state=0, l1_ratio=1)
+    # scikit-learn 1.8 renamed the L1 penalty, and 1.10 replaced C by its inverse.
+    if LogisticRegression().l1_ratio is None:
+        model.set_params(penalty="elasticnet")
     for factor in (0.98, 1.02):
-        options = {"solver": "saga", "tol": 1e-10, "max_iter": 10**4, "random_state": 0}
-        model = LogisticRegression(C=factor * least, l1_ratio=1, **options).fit(X, y)
-        assert model.coef_.any() == (factor > 1)
+        C = factor * least
+        model.set_params(**{"alpha": 1 / C} if hasattr(model, "alpha") else {"C": C})
+        assert model.fit(X, y).coef_.any() == (factor > 1)

@@ -83,10 +83,9 @@ def test_the_sigmoid_is_logistic_regression_on_soft_targets():
     batch = Batch.of_segments(np.arange(900), np.array([0, 600, 900]), np.array([[0, 1]]))
     f, weight = batch.sides() + 1.5 * rows(900, 1)[:, 0], 1.0 + np.arange(900) % 3
     soft = np.where(batch.sides() > 0, 301 / 302, 1 / 602)
-    oracle = LogisticRegression(C=1e12, tol=1e-10)
-    oracle.fit(
-        np.r_[f, f][:, None], np.repeat([1, 0], 900), np.r_[weight * soft, weight * (1 - soft)]
-    )
+    # Weights this large leave no penalty, whatever scikit-learn's version calls its strength.
+    shares = 1e12 * np.r_[weight * soft, weight * (1 - soft)]
+    oracle = LogisticRegression(tol=1e-10).fit(np.r_[f, f][:, None], np.repeat([1, 0], 900), shares)
     found = fit_sigmoids(batch, f, weight, np.array([[600, 300]]))[0]
     np.testing.assert_allclose(-found, [oracle.coef_[0, 0], oracle.intercept_[0]], rtol=2e-3)
 

@@ -115,9 +115,8 @@ def split_regular(
     if has_quotes or not block.isascii() or any(s in block for s in {b" ", b"\t"} - {sign}):
         frame = frame.with_columns(_TEXT.str.strip_chars())
     first = frame.to_series()
-    holds = first.is_not_null() if 0 in numeric else first.fill_null("") != ""
+    holds = first.is_not_null() if 0 in numeric else first != ""
     if not holds.all():
-        frame = frame.with_columns(_TEXT.fill_null(""))
         any_cell = pl.any_horizontal(_TEXT != "", pl.col(pl.Float64).is_not_null())
         holds = frame.select(any_cell).to_series()
         frame = frame.filter(holds)
@@ -127,7 +126,7 @@ def split_regular(
         if str(c) not in texts:
             # The first to be wanted is usually the only one: a column of labels.
             texts.update(_read(block, separator, width, only=None if texts else [c]).to_dict())
-        return texts[str(c)].filter(holds).fill_null("").str.strip_chars()
+        return texts[str(c)].filter(holds).str.strip_chars()
 
     return [
         PlainNumbers(series.to_numpy(), partial(cut, c)) if c in numeric else SeriesCells(series)
@@ -142,14 +141,16 @@ def _read(
     numeric: Set[int] = frozenset(),
     only: list[int] | None = None,
 ) -> pl.DataFrame:
-    return pl.read_csv(
+    frame = pl.read_csv(
         block,
         has_header=False,
         separator=separator,
         schema={str(c): pl.Float64 if c in numeric else pl.String for c in range(width)},
         columns=only,
-        empty_string_is_null=False,
     )
+    # Polars 1 and 2 have different names for the option that would do this.
+    gappy = [s.name for s in frame if s.has_nulls() and s.dtype == pl.String]
+    return frame.with_columns(pl.col(gappy).fill_null("")) if gappy else frame
 
 
 def joined(parts: Sequence[Cells]) -> Cells:

@@ -9,6 +9,8 @@ from widemargin.core.kernel import Kernel
 BLOCK_ENTRIES = 2**20
 # Past this γ(|x|² + |z|²), the rounding of |x|² + |z|² − 2x·z starts to show.
 _SUBTRACT_ABOVE = 1e3
+# Filling in this many cells takes no longer than setting up a product of two sparse matrices.
+_ALWAYS_DENSE = 100_000
 
 
 def dense(matrix: Matrix) -> Array:
@@ -54,8 +56,10 @@ class PlainKernel:
     def _dots(self, X: Matrix) -> Array:
         if isinstance(self.centred, np.ndarray):
             return X @ self.centred.T
-        fits = X.shape[0] * X.shape[1] <= 4 * BLOCK_ENTRIES
-        return dense(self.centred @ (dense(X) if fits else X).T).T
+        # A dense factor is quicker, unless filling it in takes longer than the product.
+        cells = X.shape[0] * X.shape[1]
+        pays = cells <= min(_ALWAYS_DENSE + X.shape[0] * self.centred.nnz / 4, 4 * BLOCK_ENTRIES)
+        return dense(self.centred @ (dense(X) if pays else X).T).T
 
     def _squared_distances(self, X: Matrix) -> Array:
         centred = X if self.centre is None else X - self.centre

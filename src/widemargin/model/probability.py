@@ -4,6 +4,8 @@ Each pair's sigmoid gives rᵢⱼ, the probability of class i given that it is i
 probabilities p minimise Σ (rⱼᵢ pᵢ − rᵢⱼ pⱼ)² with Σp = 1 (Wu, Lin and Weng's second method).
 """
 
+import math
+
 import numpy as np
 
 from widemargin.core.arrays import Array
@@ -11,15 +13,12 @@ from widemargin.model.pairs import class_pairs
 
 # No pair is ever certain, which keeps the system well conditioned and logarithms finite.
 LEAST = 1e-7
-
-
-def sigmoid(values: Array) -> Array:
-    """1 / (1 + exp(values)), without overflow."""
-    return np.exp(-np.logaddexp(0.0, values))
+_MOST_ODDS = math.log(1 / LEAST - 1)
 
 
 def class_probabilities(values: Array, calibration: Array, n_classes: int) -> Array:
-    second = np.clip(sigmoid(calibration[:, 0] * values + calibration[:, 1]), LEAST, 1 - LEAST)
+    against = np.clip(calibration[:, 0] * values + calibration[:, 1], -_MOST_ODDS, _MOST_ODDS)
+    second = 1 / (1 + np.exp(against))
     if n_classes == 2:
         return np.hstack([1 - second, second])
     i, j = class_pairs(n_classes).T

@@ -95,11 +95,13 @@ def _near_margin(batch: Batch, values: Array, beta: Array) -> Array:
     Leaving out any other row changes nothing, so its decision value is already a held-out one.
     """
     margins, near = batch.sides() * values, beta != 0
-    for span in map(slice, batch.part_bounds[:-1], batch.part_bounds[1:]):
-        support = np.count_nonzero(near[span])
-        last = min(support + support // 2 + _SPARE_ROWS, span.stop - span.start) - 1
-        near[span] |= margins[span] <= np.partition(margins[span], last)[last]
-    return near.nonzero()[0]
+    parts = Batch.of_rows(batch.rows, batch.part_bounds)
+    wanted = 3 * parts.total(near.astype(np.int64)) // 2 + _SPARE_ROWS
+    limits = np.full(len(wanted), np.inf)
+    for part in (wanted < parts.sizes).nonzero()[0].tolist():
+        last = wanted[part] - 1
+        limits[part] = np.partition(margins[parts.spans[part]], last)[last]
+    return (near | (margins <= parts.spread(limits))).nonzero()[0]
 
 
 def row_hashes(X: Matrix, seed: int) -> Array:

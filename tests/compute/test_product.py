@@ -73,22 +73,25 @@ def test_close_rows_far_from_the_centre_keep_their_distance(form):
 
 
 @pytest.mark.parametrize("room", [0, 500, 6000, 10**6])
-def test_cached_updates_match_however_much_is_evicted(room):
-    X, kernel, random = rows(300), Kernel("rbf", 0.2), np.random.default_rng(0)
+@pytest.mark.parametrize(("d", "density"), [(5, 1.0), (40, 0.2), (900, 0.005)])
+def test_cached_updates_match_however_much_is_evicted(room, d, density):
+    X, kernel, random = rows(300, d, density), Kernel("rbf", 0.2), np.random.default_rng(0)
     parts = np.array([[0, 1], [0, 2], [1, 2]])
     batch = Batch.of_segments(random.permutation(300), np.array([0, 70, 171, 300]), parts)
     work = Workspace(X, choose_frame(X, kernel), np.float64, 2, outputs=2)
     planner = Planner(batch, Directory.empty(batch, 0, room), work.product.lanes, work.seen)
     store, K = np.full(room + 64, np.nan), naive(kernel, X, X)
     score, expected, read = np.zeros(600), np.zeros(600), 0
+    kept = work.product.room_to_keep(planner.layout)
     for _ in range(30):
         moved = [random.choice(batch.rows[span], 25) for span in batch.spans]
         amounts = random.normal(size=(3, 25)) * (random.random((3, 25)) < 0.8)
         plan = planner.plan(Moves(np.arange(4) * 25, np.concatenate(moved), amounts.ravel()))
         read += (plan.bounds[1:4] - plan.fresh[:3]).sum()
-        work.product(planner.layout, plan, score, store)
+        work.product(planner.layout, plan, score, store, kept)
         for span, sources, amount in zip(batch.spans, moved, amounts, strict=True):
             expected[span] += K[np.ix_(batch.rows[span], sources)] @ amount
     np.testing.assert_allclose(score, expected, atol=1e-11)
     assert np.isnan(store[room:]).all()
     assert (read > 0) == (room > 0)
+    assert kept.packed.any() == (d < 900)

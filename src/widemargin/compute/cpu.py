@@ -78,6 +78,8 @@ class CpuState(State):
         room = 2 * (work.capacity - start) // 3 if worthwhile and largest > capacity else 0
         directory = work.directory(batch, start, room, outer is None)
         self._planner = Planner(batch, directory, product.lanes, work.seen)
+        # A problem that is solved whole takes one round.
+        self._panels = product.room_to_keep(self._planner.layout) if largest > capacity else None
         self._store = work.store if len(directory.rows) else None
         # Whether a row that moves again is likely to find its line in the cache.
         self.cached = holds_enough(room, len(batch.segment_rows), largest)
@@ -105,7 +107,8 @@ class CpuState(State):
         return self._moves
 
     def apply(self, moves: Moves, live: Array) -> Extremes:
-        self.work.product(self._planner.layout, self._planner.plan(moves), self.score, self._store)
+        plan = self._planner.plan(moves)
+        self.work.product(self._planner.layout, plan, self.score, self._store, self._panels)
         return self.candidates(live)
 
     def narrowed(self, dual: Dual, score: Array) -> "CpuState":

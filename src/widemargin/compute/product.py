@@ -2,19 +2,19 @@
 
 Gradient updates, working-set blocks, float64 rechecks and predictions are all this product.
 
-Targets are taken one panel at a time: as many rows as a Wide value has lanes, transposed, so
-that each entry of a source row costs one wide multiply-add. A panel of sparse rows holds only
-the columns that occur in it. Kernel values are made in tiles that stay in the L1 cache, in the
-rows' own precision, and summed in float64.
+Targets are taken one panel at a time, so that each entry of a source row costs one wide
+multiply-add. Kernel values are made in tiles that stay in the L1 cache, in the rows' own
+precision, and summed in float64.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from widemargin.compute import pool
 from widemargin.compute.jit import compiled, inner
+from widemargin.compute.panels import FIRST_COLUMN, SLICE_COLUMNS, Kept, clear, pack
 from widemargin.compute.pool import take, take_next
 from widemargin.compute.rows import DISTANCE, EXP, GIVEN, POWER, TANH, Rows, Shape
 from widemargin.compute.simd import (
@@ -36,15 +36,20 @@ from widemargin.compute.simd import (
 )
 from widemargin.core.arrays import Array
 
-# A tile of this many sources, and a slice of this many panel columns, share a 32 KB L1 cache.
+# A tile of this many sources shares the L1 cache with a slice of a panel.
 _TILE_SOURCES = 8192 // WIDE_BYTES
-_SLICE_COLUMNS = 16384 // WIDE_BYTES
-# Enough stored lines in flight to cover the latency of main memory.
-_PREFETCH_LINES = 6
+# Enough stored values in flight to cover the latency of main memory.
+_PREFETCH_PANELS = 8
 # A short sparse row often spills into a second cache line.
 _PREFETCH_ENTRIES = 12
-_PANELS_PER_TASK = 2
+# Stored lines are read far faster in long runs. So a task grows up to this many panels, while its
+# sums are no more than the second number of panels, and each thread has the third number of tasks.
+_MOST_PANELS, _MOST_SUMS, _TASKS_EACH = 16, 64, 3
 _PAD = CACHE_LINE_BYTES
+# Panels are compact where rows have entries in under one column of this many.
+_COMPACT_FROM = 32
+# Reading back more panels than this would be no quicker than packing them again.
+_MOST_KEPT_BYTES = 12 * 2**20
 
 
 class Layout(NamedTuple):
@@ -100,24 +105,46 @@ class Product:
         # One wide multiply-add for each entry, and about ten more for the function and the sum.
         self.entries = 0 if given else len(sources.values) / max(len(sources.offsets), 1)
         self.seconds_per_value = 1.5e-9 * (self.entries + 10) / self.lanes
-        columns = 0 if given else min(targets.n_columns, len(targets.values))
+        columns, entries = 0 if given else targets.n_columns, len(targets.values)
+        compact = len(targets.columns) and columns * len(targets.offsets) > _COMPACT_FROM * entries
+        places, columns = (columns + _PAD, min(columns, entries)) if compact else (0, columns)
+        self._panel_size = 0 if compact or given else (FIRST_COLUMN + columns) * self.lanes
+        self.none_kept = Kept(np.empty((0, 0), self.dtype), np.empty(0, np.bool_))
+        outputs = max(outputs, 1)
+        panels = min(_MOST_PANELS, 2 ** max(_MOST_SUMS // outputs, 1).bit_length() // 2)
+        self._task_sizes = self.lanes, panels * self.lanes, _TASKS_EACH * threads
         self.scratch = (
-            aligned((threads, (columns + _TILE_SOURCES + 2) * self.lanes), self.dtype),
-            aligned((threads, max(outputs, 1) * self.lanes), np.float64),
+            aligned((threads, (_TILE_SOURCES + FIRST_COLUMN + columns) * self.lanes), self.dtype),
+            aligned((threads, outputs * panels * self.lanes), np.float64),
             # The padding keeps one thread's entries off another's cache lines.
-            np.zeros((threads, targets.n_columns + _PAD if len(targets.columns) else 0), np.uint32),
+            np.zeros((threads, places), np.uint32),
             np.empty((threads, columns + _PAD), np.uint32),
         )
 
-    def __call__(self, layout: Layout, plan: Plan, out: Array, stored: Array | None = None) -> None:
+    def room_to_keep(self, layout: Layout) -> Kept:
+        """Memory for the panels of a layout that will be used again, unless they are too many."""
+        count = len(layout.rows) // self.lanes + len(layout.bounds)
+        if not 0 < count * self._panel_size * self.dtype.itemsize <= _MOST_KEPT_BYTES:
+            return self.none_kept
+        return Kept(aligned((count, self._panel_size), self.dtype), np.zeros(count, np.bool_))
+
+    def __call__(
+        self,
+        layout: Layout,
+        plan: Plan,
+        out: Array,
+        stored: Array | None = None,
+        kept: Kept | None = None,
+    ) -> None:
         firsts = np.empty(len(layout.bounds), np.int64)
-        fresh, read = _number_tasks(layout.bounds, plan.bounds, plan.fresh, self.lanes, firsts)
+        span, fresh, read = _number_tasks(layout.bounds, plan, *self._task_sizes, firsts)
         pool.run(
             _multiply,
             firsts[-1],
             fresh * self.seconds_per_value + read * 0.3e-9,
             self.threads,
             firsts,
+            span,
             self.shape,
             self.targets,
             self.sources,
@@ -125,22 +152,28 @@ class Product:
             plan,
             self.no_store if stored is None else stored,
             out,
+            kept or self.none_kept,
             *self.scratch,
         )
 
 
 @compiled
 def _number_tasks(
-    targets: Array, sources: Array, fresh: Array, width: int, firsts: Array
-) -> tuple[int, int]:
-    """Find each segment's first task, and count the kernel values to be computed and read."""
-    computed = read = firsts[0] = 0
+    targets: Array, plan: Plan, least: int, most: int, wanted: int, firsts: Array
+) -> tuple[int, int, int]:
+    """Find each segment's first task. Return a task's rows, and the values to compute and read."""
+    computed = read = rows = firsts[0] = 0
     for s in range(len(targets) - 1):
-        size = targets[s + 1] - targets[s] if sources[s + 1] > sources[s] else 0
-        firsts[s + 1] = firsts[s] - (-size // (width * _PANELS_PER_TASK))
-        computed += size * (fresh[s] - sources[s])
-        read += size * (sources[s + 1] - fresh[s])
-    return computed, read
+        firsts[s + 1] = targets[s + 1] - targets[s] if plan.bounds[s + 1] > plan.bounds[s] else 0
+        rows += firsts[s + 1]
+        computed += firsts[s + 1] * (plan.fresh[s] - plan.bounds[s])
+        read += firsts[s + 1] * (plan.bounds[s + 1] - plan.fresh[s])
+    span = least
+    while read and span < most and 2 * span * wanted <= rows:
+        span *= 2
+    for s in range(len(targets) - 1):
+        firsts[s + 1] = firsts[s] - (-firsts[s + 1] // span)
+    return span, computed, read
 
 
 @compiled
@@ -148,6 +181,7 @@ def _multiply(
     ticket: Array,
     thread: int,
     firsts: Array,
+    span: int,
     shape: Shape,
     targets: Rows,
     sources: Rows,
@@ -155,82 +189,57 @@ def _multiply(
     plan: Plan,
     stored: Array,
     out: Array,
+    kept: Kept,
     all_floats: Array,
     all_sums: Array,
     all_places: Array,
     all_owners: Array,
 ) -> None:
+    """A task is `span` rows of one segment. Output j of its rows is summed from sums[j · span]."""
     width = lanes_of(stored)
     floats, sums, place = all_floats[thread], all_sums[thread], all_places[thread]
-    tile, panel = floats[: _TILE_SOURCES * width], floats[_TILE_SOURCES * width :]
-    owners, s = all_owners[thread], 0
+    tile, own_panel = floats[: _TILE_SOURCES * width], floats[_TILE_SOURCES * width :]
+    owners, keeps, s = all_owners[thread], len(kept.packed) > 0, 0
     task = take(ticket, thread)
     while task >= 0:
         while firsts[s + 1] <= task:
             s += 1
-        rows = layout.rows[layout.bounds[s] : layout.bounds[s + 1]]
+        start = (task - firsts[s]) * span
+        rows = layout.rows[layout.bounds[s] : layout.bounds[s + 1]][start : start + span]
         places = layout.places[layout.outputs[s] : layout.outputs[s + 1]]
-        start = (task - firsts[s]) * _PANELS_PER_TASK * width
-        for position in range(start, min(start + _PANELS_PER_TASK * width, len(rows)), width):
-            members = rows[position : position + width]
-            for k in range(len(places) * width):
-                sums[k] = 0.0
-            used = 0
-            if plan.fresh[s] > plan.bounds[s] and shape.function != GIVEN:
-                used = _pack(targets, members, panel, place, owners)
+        for k in range(len(places) * span):
+            sums[k] = 0.0
+        for lane in range(0, len(rows) if plan.fresh[s] > plan.bounds[s] else 0, width):
+            members, own_sums, position = rows[lane : lane + width], sums[lane:], start + lane
+            used, number = 0, (layout.bounds[s] + position) // width + s
+            panel = kept.panels[number] if keeps else own_panel
+            if shape.function != GIVEN and not (keeps and kept.packed[number]):
+                used = pack(targets, members, panel, place, owners)
+                if keeps:
+                    used, kept.packed[number] = 0, True
             for first in range(plan.bounds[s], plan.fresh[s], _TILE_SOURCES):
-                chosen = plan.rows[first : min(first + _TILE_SOURCES, plan.fresh[s])]
+                end = min(first + _TILE_SOURCES, plan.fresh[s])
+                chosen, lines = plan.rows[first:end], plan.lines[first:end]
                 _fill_tile(shape, sources, chosen, members, panel, place, tile)
-                _apply_function(shape, tile[: len(chosen) * width])
+                for line in lines if len(stored) else lines[:0]:
+                    _fetch(stored, line + position if line >= 0 else 0, width)
                 for k in range(len(chosen)):
-                    line = plan.lines[np.uint64(first + k)]
-                    if line >= 0:
-                        store(stored, line + position, load(tile, k * width))
-                    _add_terms(plan, first + k, tile, k * width, sums)
-            _clear(panel, place, owners, used)
-            _add_stored(plan, plan.fresh[s], plan.bounds[s + 1], stored, position, sums)
-            for j in range(len(places)):
-                into, total = out[places[j] + position :], sums[j * width :]
-                for k in range(len(members)):
-                    into[k] += total[k]
+                    apply_function(shape, tile, k * width)
+                    if lines[k] >= 0:
+                        store(stored, lines[k] + position, load(tile, k * width))
+                    _add_terms(plan, first + k, tile, k * width, own_sums, span)
+            clear(panel, place, owners, used)
+        end, ahead = plan.bounds[s + 1], 1 + _PREFETCH_PANELS * width // len(rows)
+        for i in range(plan.fresh[s], end):
+            later = plan.lines[min(i + ahead, end - 1)] + start
+            for lane in range(0, len(rows), width):
+                _fetch(stored, later + lane, width)
+                _add_terms(plan, i, stored, plan.lines[i] + start + lane, sums[lane:], span)
+        for j in range(len(places)):
+            into, total = out[places[j] + start :], sums[j * span :]
+            for k in range(len(rows)):
+                into[k] += total[k]
         task = take_next(ticket, thread)
-
-
-@inner
-def _pack(targets: Rows, members: Array, panel: Array, place: Array, owners: Array) -> Any:
-    """Transpose the members into a panel of zeros, and return how many lines that uses.
-
-    Line 0 is for the offsets. Sparse column c gets line place[c] + 1, and owners[place[c]] = c.
-    A column that no member has keeps place 0, and so reads the zeros of line 1.
-    """
-    width = np.uint64(lanes_of(panel))
-    lines, used = panel[width:], np.uint32(0)
-    for lane in range(np.uint64(len(members))):
-        row = members[lane]
-        panel[lane] = targets.offsets[row]
-        values = targets.values[targets.starts[row] : targets.starts[row + 1]]
-        if len(place):
-            columns = targets.columns[targets.starts[row] :]
-            for k in range(len(values)):
-                column = columns[k]
-                line = place[column]
-                owners[used + np.uint32(1)] = column
-                used = np.uint32(used + np.uint32(line == 0))
-                line = place[column] = np.uint32(line | used * np.uint32(line == 0))
-                lines[line * width + lane] = values[k]
-        else:
-            for k in range(len(values)):
-                lines[np.uint64(k + 1) * width + lane] = values[k]
-    return used
-
-
-@inner
-def _clear(panel: Array, place: Array, owners: Array, used: int) -> None:
-    width = lanes_of(panel)
-    zeros = load(panel, width)
-    for line in range(1, used + 1):
-        store(panel, (line + 1) * width, zeros)
-        place[owners[line]] = 0
 
 
 @inner
@@ -250,7 +259,8 @@ def _fill_tile(
             given = sources.values[sources.starts[chosen[k]] :]
             for lane in range(width):
                 tile[k * width + lane] = given[members[lane]] if lane < len(members) else 0.0
-    elif len(place):
+    elif len(sources.columns):
+        lines = panel[FIRST_COLUMN * width :]
         for k in range(len(chosen)):
             ahead = sources.starts[np.uint64(chosen[k + 2 if k + 2 < len(chosen) else k])]
             for entry in (ahead, ahead + _PREFETCH_ENTRIES):
@@ -258,14 +268,20 @@ def _fill_tile(
                 prefetch(sources.columns, entry)
             row, after = np.uint64(chosen[k]), np.uint64(chosen[k] + 1)
             total = plus(load(panel, 0), sources.offsets[row])
-            for e in range(np.uint64(sources.starts[row]), np.uint64(sources.starts[after])):
-                line = load(panel, (place[sources.columns[e]] + 1) * width)
-                total = plus_product(total, line, sources.values[e])
+            entries = range(np.uint64(sources.starts[row]), np.uint64(sources.starts[after]))
+            if len(place):
+                for e in entries:
+                    line = load(panel, (place[sources.columns[e]] + 1) * width)
+                    total = plus_product(total, line, sources.values[e])
+            else:
+                for e in entries:
+                    line = load(lines, sources.columns[e] * width)
+                    total = plus_product(total, line, sources.values[e])
             store(tile, k * width, total)
     else:
-        for first in range(0, sources.n_columns, _SLICE_COLUMNS):
-            count = min(_SLICE_COLUMNS, sources.n_columns - first)
-            lines = panel[(first + 2) * width :]
+        for first in range(0, sources.n_columns, SLICE_COLUMNS):
+            count = min(SLICE_COLUMNS, sources.n_columns - first)
+            lines = panel[(FIRST_COLUMN + first) * width :]
             for k in range(len(chosen)):
                 row = chosen[k]
                 values = sources.values[row * sources.n_columns + first :]
@@ -283,49 +299,42 @@ def _fill_tile(
 
 
 @inner
-def _apply_function(shape: Shape, tile: Array) -> None:
+def apply_function(shape: Shape, tile: Array, offset: int) -> None:
+    """Turn one Wide value of s into kernel values."""
+    values = tile[offset:]
     if shape.function == DISTANCE:
-        for k in range(len(tile)):
-            tile[k] *= shape.factor
+        for k in range(lanes_of(tile)):
+            values[k] *= shape.factor
     if shape.function in (EXP, DISTANCE):
-        for k in range(0, len(tile), lanes_of(tile)):
-            exp2(tile, k)
+        exp2(tile, offset)
     elif shape.function == TANH:
         # tanh s = (e²ˢ − 1) / (e²ˢ + 1), which is 1 to the last digit long before s = 30.
         gain, most, one = like(tile, 2 / math.log(2)), like(tile, 30), like(tile, 1)
-        for k in range(len(tile)):
-            tile[k] = gain * (tile[k] if tile[k] < most else most)
-        for k in range(0, len(tile), lanes_of(tile)):
-            exp2(tile, k)
-        for k in range(len(tile)):
-            tile[k] = (tile[k] - one) / (tile[k] + one)
+        for k in range(lanes_of(tile)):
+            values[k] = gain * (values[k] if values[k] < most else most)
+        exp2(tile, offset)
+        for k in range(lanes_of(tile)):
+            values[k] = (values[k] - one) / (values[k] + one)
     elif shape.function == POWER and shape.degree == 0:
-        for k in range(len(tile)):
-            tile[k] = 1
+        for k in range(lanes_of(tile)):
+            values[k] = 1
     elif shape.function == POWER:
-        for k in range(0, len(tile), lanes_of(tile)):
-            power = base = load(tile, k)
-            for _ in range(shape.degree - 1):
-                power = times(power, base)
-            store(tile, k, power)
+        power = base = load(tile, offset)
+        for _ in range(shape.degree - 1):
+            power = times(power, base)
+        store(tile, offset, power)
 
 
 @inner
-def _add_stored(
-    plan: Plan, first: int, end: int, stored: Array, position: int, sums: Array
-) -> None:
-    width = lanes_of(stored)
-    for i in range(first, end):
-        ahead = plan.lines[min(i + _PREFETCH_LINES, end - 1)] + position
-        for k in range(0, width, width * CACHE_LINE_BYTES // WIDE_BYTES):
-            prefetch(stored, ahead + k)
-        _add_terms(plan, i, stored, plan.lines[i] + position, sums)
+def _fetch(stored: Array, position: int, width: int) -> None:
+    for k in range(0, width, width * CACHE_LINE_BYTES // WIDE_BYTES):
+        prefetch(stored, position + k)
 
 
 @inner
-def _add_terms(plan: Plan, source: int, values: Array, offset: int, sums: Array) -> None:
+def _add_terms(plan: Plan, source: int, values: Array, offset: int, sums: Array, span: int) -> None:
     # Unsigned indices spare Numba its test for negative ones.
     t, end = np.uint64(plan.terms[np.uint64(source)]), np.uint64(plan.terms[np.uint64(source + 1)])
     while t < end:
-        accumulate(sums, plan.output[t] * lanes_of(values), values, offset, plan.coef[t])
+        accumulate(sums, plan.output[t] * span, values, offset, plan.coef[t])
         t += np.uint64(1)

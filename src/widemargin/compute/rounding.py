@@ -9,7 +9,7 @@ The estimate takes their geometric mean, with a five-sigma error for every value
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,9 +28,14 @@ class Rounding(NamedTuple):
 
 
 def rounding_of(frame: Frame, rows: Rows, lengths: Array) -> Rounding:
-    dtype, function = rows.values.dtype, frame.shape.function
+    return rounding_for(frame, rows.values.dtype, len(rows.values) / len(rows.offsets), lengths)
+
+
+def rounding_for(frame: Frame, dtype: Any, entries: float, lengths: Array) -> Rounding:
+    """For rows with these squared lengths, and this many entries on average."""
+    function = frame.shape.function
     unit = float(np.finfo(dtype).eps) / 2 * (1 if dtype == np.float32 else _FLOAT64_SUMS)
-    dot = 1.5 + math.sqrt(min(len(rows.values) / len(rows.offsets), frame.n_columns))
+    dot = 1.5 + math.sqrt(min(entries, frame.n_columns))
     if function in (EXP, DISTANCE):
         exponent = lengths if function == EXP else np.ones(len(lengths))
         return Rounding(np.minimum(unit * (3 + dot * exponent), 1.0), np.ones(len(lengths)))

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin.compute import pool
-from widemargin.compute.jit import compiled
+from widemargin.compute.jit import compiled, inner, summing
 from widemargin.compute.pool import take, take_next
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.kernel import Kernel
@@ -172,12 +172,15 @@ def prepare(
     lengths = np.empty(count)
     layout = rank, full, frame.centre, frame.scale
     pool.run(_copy_entries, tasks, 2 * seconds, threads, *entries, chosen, *layout, rows, lengths)
-    if frame.shape.function == EXP:
-        with np.errstate(over="ignore"):
-            rows.offsets[:] = -0.5 * lengths
-    elif frame.shape.function in (POWER, TANH):
-        rows.offsets[:] = 0.5 * frame.kernel.coef0
+    with np.errstate(over="ignore"):
+        rows.offsets[:] = offsets_of(frame, lengths)
     return rows, lengths
+
+
+def offsets_of(frame: Frame, lengths: Array) -> Array:
+    if frame.shape.function == EXP:
+        return -0.5 * lengths
+    return np.full(len(lengths), 0.5 * frame.kernel.coef0 * (frame.shape.function in (POWER, TANH)))
 
 
 @compiled
@@ -225,24 +228,48 @@ def _copy_entries(
             first = starts[chosen[i]]
             row = values[first : starts[chosen[i] + 1]]
             out = rows.values[rows.starts[i] : rows.starts[i + 1]]
-            out_columns = rows.columns[rows.starts[i] : rows.starts[i + 1]]
-            for k in range(len(full)):
-                out[k] = -centre[k] * scale
-                if len(out_columns):
-                    out_columns[k] = full[k]
-            end = len(full)
-            for k in range(len(row)):
-                column = columns[first + k] if len(columns) else k
-                place = rank[column]
-                if place:
-                    out[place - 1] = (row[k] - centre[place - 1]) * scale
-                elif end < len(out):
-                    # A zero is written and then overwritten, which beats an unpredictable branch.
-                    out[end] = row[k] * scale
-                    out_columns[end] = column
-                    end += row[k] != 0
-            length = 0.0
-            for k in range(len(out)):
-                length += np.float64(out[k]) * out[k]
-            lengths[i] = length
+            if len(columns) or len(rows.columns) or len(row) != len(out):
+                places = rows.columns[rows.starts[i] : rows.starts[i + 1]]
+                _copy_sparse(row, columns[first:], rank, full, centre, scale, out, places)
+            else:
+                for k in range(len(row)):
+                    out[k] = (row[k] - centre[k]) * scale
+            lengths[i] = _squared_length(out)
         task = take_next(ticket, thread)
+
+
+@inner
+def _copy_sparse(
+    row: Array,
+    columns: Array,
+    rank: Array,
+    full: Array,
+    centre: Array,
+    scale: float,
+    out: Array,
+    out_columns: Array,
+) -> None:
+    """Either the row or its copy may be dense, and then has no columns."""
+    for k in range(len(full)):
+        out[k] = -centre[k] * scale
+        if len(out_columns):
+            out_columns[k] = full[k]
+    end = len(full)
+    for k in range(len(row)):
+        column = columns[k] if len(columns) else k
+        place = rank[column]
+        if place:
+            out[place - 1] = (row[k] - centre[place - 1]) * scale
+        elif end < len(out):
+            # A zero is written and then overwritten, which beats an unpredictable branch.
+            out[end] = row[k] * scale
+            out_columns[end] = column
+            end += row[k] != 0
+
+
+@summing
+def _squared_length(row: Array) -> float:
+    length = 0.0
+    for k in range(len(row)):
+        length += np.float64(row[k]) * row[k]
+    return length

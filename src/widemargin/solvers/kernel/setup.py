@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.compute.cuda.resident import host_sample
+from widemargin.compute.gram import GramWorkspace, gram_seconds, suits_gram
 from widemargin.compute.rows import SAMPLE_ROWS, Frame, careful_frame, choose_frame
 from widemargin.compute.smo import Moves
 from widemargin.compute.state import Work
@@ -61,19 +62,29 @@ class Setup:
             self._workspaces[dtype] = self._prepare(dtype, self.cache_bytes, None)
         return self._workspaces[dtype]
 
-    def _new_work(self, *arguments: Any) -> Work:
+    @cached_property
+    def _uses_gram(self) -> bool:
+        if self.device != "cpu" or not suits_gram(self.X, self.frame, self.cache_bytes):
+            return False
+        # No round can start before the whole matrix is there.
+        return not self.run.lacks(lambda: 2 * gram_seconds(self.X, self.threads))
+
+    def _new_work(self, frame: Frame, dtype: Any, cache_bytes: int, chosen: Array | None) -> Work:
+        arguments = self.X, frame, dtype, self.threads, cache_bytes, self.most_shared, chosen
         if self.device == "cuda":
             from widemargin.compute.cuda.workspace import CudaWorkspace
 
             return CudaWorkspace(*arguments)
+        if self._uses_gram and frame is self.frame and dtype == np.float64 and chosen is None:
+            return GramWorkspace(self.X, frame, self.threads, cache_bytes, self.most_shared)
         return Workspace(*arguments)
 
     def _prepare(self, dtype: Any, cache_bytes: int, chosen: Array | None) -> Work:
-        options = dtype, self.threads, cache_bytes, self.most_shared, chosen
-        work = self._new_work(self.X, self.frame, *options)
+        options = dtype, cache_bytes, chosen
+        work = self._new_work(self.frame, *options)
         if dtype == np.float64:
             careful = careful_frame(self._sample, self.frame, work.longest)
-            work = work if careful is self.frame else self._new_work(self.X, careful, *options)
+            work = work if careful is self.frame else self._new_work(careful, *options)
             if not work.rounding.size.max() ** 2 < _FLOAT64_RANGE:
                 raise InputError(
                     f"The {self.kernel.name} kernel's values overflow on this data. "
@@ -87,6 +98,8 @@ class Setup:
     def suits_float32(self, batch: Batch) -> bool:
         """Whether the problems are large, and the kernel's values have digits in float32."""
         if np.square(batch.sizes).sum() < _FLOAT32_FROM_VALUES or self.kernel.name == "precomputed":
+            return False
+        if self._uses_gram:
             return False
         error, size = self.workspace(np.float32).rounding
         in_range = _FLOAT32_RANGE**-0.5 < size.max() < _FLOAT32_RANGE**0.5

@@ -68,3 +68,16 @@ def test_a_fit_allocates_no_kernel_matrix_past_its_budget():
     tracemalloc.stop()
     assert model.certificate_.converged
     assert 8 * 2**20 < peak < 8 * 2**20 + 3 * X.nbytes + 8e6 < len(X) ** 2 * np.float32().nbytes / 4
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [(["250000 100000"], 3), (["max 100000"], 8), (["50", "100"], 1), (["-1", "100"], 8)],
+)
+def test_a_containers_quota_limits_the_cores(files, cores, tmp_path, monkeypatch):
+    names = [tmp_path / str(number) for number in range(len(files))]
+    for name, text in zip(names, files, strict=True):
+        name.write_text(f"{text}\n")
+    monkeypatch.setattr(budgets, "_CGROUP_QUOTAS", ([tmp_path / "absent"], names))
+    monkeypatch.setattr("os.cpu_count", lambda: 8)
+    assert budgets._core_quota.__wrapped__() == cores

@@ -1,7 +1,5 @@
 """The `widemargin` command. Each command has one file, which imports heavy modules when it runs."""
 
-import atexit
-import gc
 import io
 import os
 import signal
@@ -19,6 +17,7 @@ from widemargin.cli.libsvm.predict import svm_predict
 from widemargin.cli.libsvm.scale import svm_scale
 from widemargin.cli.libsvm.train import svm_train
 from widemargin.cli.predict import predict
+from widemargin.cli.startup import hasten
 from widemargin.core.errors import InputError
 
 app = App(
@@ -47,8 +46,8 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # As an exit, a request to stop removes any half-written draft of an output.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    # Python would otherwise search every library's objects for cycles, just before it exits.
-    atexit.register(gc.freeze)
+    if arguments is None:
+        hasten(sys.argv[1:])
     try:
         try:
             app(arguments)

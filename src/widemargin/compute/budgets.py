@@ -1,10 +1,11 @@
 """How many threads, and how much memory, one fit or prediction may use."""
 
+import math
 import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,22 @@ from typing import Any
 # The default kernel cache. Memory is touched only as rows are stored, and several fits may run.
 CACHE_SHARE = 1 / 4
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+# In each version of cgroups, the files that give a container's processor time and its period.
+_CGROUP_QUOTAS = (
+    ["/sys/fs/cgroup/cpu.max"],
+    ["/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cpu/cpu.cfs_period_us"],
+)
 
 
 @cache
 def _core_quota() -> int:
-    import joblib
-
-    return joblib.cpu_count()
+    """As `joblib.cpu_count`, whose import would be a tenth of a small command's time."""
+    cores = os.cpu_count() or 1
+    for names in _CGROUP_QUOTAS:
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join(Path(name).read_text() for name in names).split())
+            return min(cores, math.ceil(quota / period)) if quota > 0 else cores
+    return cores
 
 
 def usable_cores() -> int:

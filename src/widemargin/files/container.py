@@ -10,6 +10,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +24,11 @@ VERSION = 1
 _FIRST_LINE = re.compile(rb"widemargin model (\d{1,9})\r?\n")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _NUMBER_TYPE = re.compile(r"[<|][biuf][1248]")
+_PLAIN, _NESTING = {str, int, bool, type(None)}, {list, dict}
 
 
 def write_container(path: str | Path, content: Any) -> None:
-    blocks: list[bytes] = []
+    blocks: list[Any] = []
     header = json.dumps(_encode(content, blocks), allow_nan=False)
     checksum = hashlib.sha256()
     with writing_whole(path) as stream:
@@ -38,8 +40,10 @@ def write_container(path: str | Path, content: Any) -> None:
 
 def is_container(path: Path) -> bool:
     """Whether a regular file starts as a model of any version does."""
-    with suppress(OSError), path.open("rb") as stream:
-        return _FIRST_LINE.fullmatch(stream.readline(40)) is not None
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as stream:
+                return _FIRST_LINE.fullmatch(stream.readline(40)) is not None
     return False
 
 
@@ -51,7 +55,7 @@ def read_container(path: str | Path, records: Mapping[str, type]) -> Any:
         raise InputError(f"{path} is not a valid model: {error!r:.200}.") from error
 
 
-def _read_checked(path: str | Path) -> tuple[bytes, bytes]:
+def _read_checked(path: str | Path) -> tuple[bytes, memoryview]:
     try:
         with Path(path).open("rb") as stream:
             first = _FIRST_LINE.fullmatch(stream.readline(40))
@@ -62,7 +66,7 @@ def _read_checked(path: str | Path) -> tuple[bytes, bytes]:
                     f"{path} is in model format {int(first[1])}, but this widemargin reads "
                     f"format {VERSION}. Upgrade widemargin."
                 )
-            header, rest = stream.readline(), stream.read()
+            header, rest = stream.readline(), memoryview(stream.read())
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from error
     arrays, checksum = rest[:-_CHECKSUM_BYTES], hashlib.sha256(first[0] + header)
@@ -75,20 +79,27 @@ def _read_checked(path: str | Path) -> tuple[bytes, bytes]:
     return header, arrays
 
 
-def _encode(value: Any, blocks: list[bytes]) -> Any:
+@cache
+def _names(record: type) -> list[str]:
+    return [field.name for field in fields(record)]
+
+
+def _encode(value: Any, blocks: list[Any]) -> Any:
     """Plain JSON. An object has one key, which names a type. Numeric arrays go to `blocks`."""
+    if type(value) in _PLAIN:
+        return value
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
         value = value.item()
     if isinstance(value, float):
         return value if math.isfinite(value) else {"float": str(value)}
-    if value is None or isinstance(value, int | str):
+    if isinstance(value, int | str):
         return value
     if isinstance(value, list | tuple):
         return [_encode(item, blocks) for item in value]
     if isinstance(value, dict):
         return {"dict": _encode(list(value.items()), blocks)}
     if is_dataclass(value):
-        parts = {f.name: _encode(getattr(value, f.name), blocks) for f in fields(value)}
+        parts = {name: _encode(getattr(value, name), blocks) for name in _names(type(value))}
         return {type(value).__name__: parts}
     if hasattr(value, "tocsr"):
         value = value.tocsr()
@@ -96,7 +107,7 @@ def _encode(value: Any, blocks: list[bytes]) -> Any:
     if isinstance(value, np.ndarray):
         dtype = value.dtype.newbyteorder("<")
         if _NUMBER_TYPE.fullmatch(dtype.str):
-            blocks.append(value.astype(dtype, copy=False).tobytes())
+            blocks.append(np.ascontiguousarray(value, dtype).ravel())
             return {"array": [dtype.str, value.shape]}
         if dtype.kind in "UO" and value.ndim == 1:
             return {"texts" if dtype.kind == "U" else "objects": _encode(value.tolist(), blocks)}
@@ -105,7 +116,7 @@ def _encode(value: Any, blocks: list[bytes]) -> Any:
 
 
 class _Decoder:
-    def __init__(self, arrays: bytes, records: Mapping[str, type]) -> None:
+    def __init__(self, arrays: memoryview, records: Mapping[str, type]) -> None:
         self.arrays, self.records, self.position = arrays, records, 0
 
     def decode(self, value: Any) -> Any:
@@ -115,7 +126,8 @@ class _Decoder:
             return value
         ((kind, content),) = value.items()
         if kind in self.records:
-            return self.records[kind](**{k: self.decode(v) for k, v in dict(content).items()})
+            nested = {k: self.decode(v) for k, v in dict(content).items() if type(v) in _NESTING}
+            return self.records[kind](**dict(content) | nested)
         content = self.decode(content)
         match kind:
             case "float":

@@ -72,6 +72,7 @@ _MODEL_RECORDS = (
     Certificate,
 )
 _PREPARATION_RECORDS = (Preparation, Scaling, TableColumns, Column, IndexedColumns)
+_KINDS = get_args(Kind)
 _RECORDS = {record.__name__: record for record in _MODEL_RECORDS + _PREPARATION_RECORDS}
 
 
@@ -81,11 +82,11 @@ def write_model(path: str | Path, saved: SavedModel) -> None:
 
 def is_model(path: Path) -> bool:
     """Ours or LIBSVM's, by its first line. A pipe is not looked into."""
-    return path.is_file() and (is_container(path) or is_libsvm_model(path))
+    return is_container(path) or is_libsvm_model(path)
 
 
 def read_model(path: str | Path) -> SavedModel:
-    if is_libsvm_model(path):
+    if not is_container(Path(path)) and is_libsvm_model(path):
         return _read_libsvm(path)
     saved = read_container(path, _RECORDS)
     # Anyone can compute a checksum, and compiled code trusts the shapes that it is given.
@@ -190,9 +191,9 @@ def _preparation_checks(preparation: Preparation, d: int, k: int) -> Iterator[tu
 
 def _is_column(column: Column, places: range) -> bool:
     return (
-        _are_texts([column.name, column.unit])
+        type(column.name) is type(column.unit) is str
         and _is_among(column.place, places)
-        and column.kind in get_args(Kind)
+        and column.kind in _KINDS
         and math.isfinite(column.fill)
         and _are_texts(column.categories)
         and bool(column.categories) == (column.kind == "category")
@@ -214,8 +215,4 @@ def _are_places(array: Any, end: int) -> bool:
 
 
 def _are_texts(texts: Any, count: int | None = None) -> bool:
-    return (
-        type(texts) is list
-        and count in (None, len(texts))
-        and all(isinstance(text, str) for text in texts)
-    )
+    return type(texts) is list and count in (None, len(texts)) and set(map(type, texts)) <= {str}

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from widemargin.files.libsvm.rows import LibsvmRows
 
 # A file of more blocks than this is read twice, in constant memory.
-_HELD_BLOCKS = 4
+_HELD_BLOCKS = 16
 # NumPy reads this much in the time that Numba takes to load.
-_COMPILE_FROM_BYTES = 16e6
+_COMPILE_FROM_BYTES = 8e6
 _LIMIT = Value("a number within ±1e+100", lambda x: abs(x) <= 1e100)
 _FLAGS = {
     "-l": _LIMIT,
@@ -94,23 +94,35 @@ def _first_pass(data: str) -> "tuple[Extremes, Iterable[LibsvmRows]]":
     return extremes, held if len(held) == n_blocks else _blocks(data)
 
 
+def _scaled_text(rows: "LibsvmRows", ranges: "Ranges") -> Iterator[tuple[bytes, int]]:
+    """Runs of the scaled rows as text, each with its number of entries."""
+    from widemargin.compute.budgets import thread_count
+    from widemargin.compute.threads import each
+    from widemargin.files.libsvm.ranges import stretched
+    from widemargin.files.libsvm.writing import lines_of, spelt, to_six_digits
+
+    y = rows.targets() if ranges.target is None else stretched(rows.targets(), *ranges.target)
+    labels, step = spelt(y, "{:.17g}".format).tolist(), ranges.rows_at_once(rows.X)
+
+    def text(first: int) -> tuple[bytes, int]:
+        X = ranges.scaled(rows.X[first : first + step])
+        return b"".join(lines_of(labels[first : first + step], X, to_six_digits)), X.nnz
+
+    return each(text, range(0, len(labels), step), thread_count(None))
+
+
 def _write_scaled(blocks: "Iterable[LibsvmRows]", ranges: "Ranges", restored: bool) -> None:
     import numpy as np
 
-    from widemargin.files.libsvm.ranges import stretched
-    from widemargin.files.libsvm.writing import lines_of, spelt, to_six_digits
     from widemargin.files.text import listed
     from widemargin.model.sparse_columns import used_columns
 
     before, after, dropped = 0, 0, set()
     for rows in blocks:
         rows.check_magnitudes()
-        y = rows.targets() if ranges.target is None else stretched(rows.targets(), *ranges.target)
-        labels, first = spelt(y, "{:.17g}".format), 0
-        for X in ranges.scaled(rows.X):
-            end = first + X.shape[0]
-            sys.stdout.buffer.writelines(lines_of(labels[first:end].tolist(), X, to_six_digits))
-            first, after = end, after + X.nnz
+        for text, n_entries in _scaled_text(rows, ranges):
+            sys.stdout.buffer.write(text)
+            after += n_entries
         before += rows.X.nnz
         if restored:
             dropped.update(np.setdiff1d(used_columns(rows.X), ranges.features).tolist())

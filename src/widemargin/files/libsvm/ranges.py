@@ -1,8 +1,9 @@
 """`svm-scale`'s linear maps, and its range file."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,8 @@ from widemargin.model.sparse_columns import (
     used_columns,
 )
 
-# Zeros that are filled in at a time, so that sparse rows never become dense all at once.
-_FILLED_ENTRIES = 2**18
+# Entries that are scaled at a time, so that sparse rows never become dense all at once.
+_ENTRIES_AT_ONCE = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,22 +36,25 @@ class Ranges:
     # The labels' limits, and then their own least and most, if they are scaled too.
     target: tuple[float, float, float, float] | None = None
 
-    def scaled(self, X: Matrix) -> Iterator[Matrix]:
-        """Runs of the rows, scaled. Feature i is column i."""
-        X = select_columns(X, self.features)
-        moved_zeros = stretched(np.zeros(X.shape[1]), *self.limits, self.least, self.most) != 0
-        step = 1 + _FILLED_ENTRIES // max(1, int(moved_zeros.sum()))
-        # An imaginary part holds a place open for each zero that will not stay zero.
-        places = sparse.csr_matrix(1j * moved_zeros[None, :])
-        for first in range(0, X.shape[0], step):
-            part = X[first : first + step]
-            if part.nnz < part.shape[0] * part.shape[1] and places.nnz:
-                part = part + places[np.zeros(part.shape[0], np.intp)]
-            ends = self.least.take(part.indices), self.most.take(part.indices)
-            values = stretched(part.data.real, *self.limits, *ends)
-            part = sparse.csr_matrix((values, part.indices, part.indptr), part.shape)
-            part.eliminate_zeros()
-            yield spread_columns(part, self.features)
+    @cached_property
+    def _moved_zeros(self) -> Matrix:
+        """One row, in which an imaginary part holds a place for each zero that will not stay so."""
+        moved = stretched(np.zeros(len(self.features)), *self.limits, self.least, self.most) != 0
+        return sparse.csr_matrix(1j * moved[None, :])
+
+    def rows_at_once(self, X: Matrix) -> int:
+        return 1 + _ENTRIES_AT_ONCE // max(1, self._moved_zeros.nnz, X.nnz // X.shape[0])
+
+    def scaled(self, X: Matrix) -> Matrix:
+        """Feature i is column i."""
+        X, places = select_columns(X, self.features), self._moved_zeros
+        if X.nnz < X.shape[0] * X.shape[1] and places.nnz:
+            X = X + places[np.zeros(X.shape[0], np.intp)]
+        ends = self.least.take(X.indices), self.most.take(X.indices)
+        values = stretched(X.data.real, *self.limits, *ends)
+        X = sparse.csr_matrix((values, X.indices, X.indptr.copy()), X.shape)
+        X.eliminate_zeros()
+        return spread_columns(X, self.features)
 
 
 def stretched(

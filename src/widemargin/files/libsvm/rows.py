@@ -17,7 +17,7 @@ from widemargin.files.numerals import MAX_MAGNITUDE
 from widemargin.files.text import read_blocks, source_name
 from widemargin.model.sparse_columns import with_width
 
-# NumPy reads this much in a quarter of Numba's loading time, but such data needs Numba next anyway.
+# NumPy reads this much in half of Numba's loading time, but such data needs Numba next anyway.
 _LOAD_FROM_BYTES = 4e6
 # Even with Numba loaded, fetching the scanner takes as long as NumPy does for this much.
 _SCAN_FROM_BYTES = 2e5

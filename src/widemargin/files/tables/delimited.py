@@ -32,6 +32,8 @@ SEPARATORS = "\t;|,"
 POLARS_FROM_BYTES = 2**21
 # A wider table has so few rows in a block that starting its columns is most of the work.
 WIDE_COLUMNS = 3000
+# So it is split whole or, where memory must not grow, this many blocks at a time.
+WIDE_BLOCKS = 8
 
 _SEPARATOR_HINT = re.compile(rb"sep=([\t;|, ])$", re.MULTILINE)
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
@@ -46,10 +48,7 @@ def parse_table(text: str, source: str, reading: Reading = AS_FOUND) -> Table:
 
 def read_delimited(blocks: Iterator[bytes], source: str, reading: Reading) -> Table:
     """One table of all the blocks. Titles, empty rows and empty nameless columns are left out."""
-    splitter = _Splitter(blocks, source, reading)
-    if splitter.is_wide:
-        # Each part costs time for each column.
-        splitter.blocks = iter([b"".join(splitter.blocks)])
+    splitter = _Splitter(blocks, source, reading, whole=True)
     parts = list(splitter.parts())
     columns, lines = parts[0]
     if len(parts) > 1:
@@ -64,7 +63,7 @@ def read_delimited(blocks: Iterator[bytes], source: str, reading: Reading) -> Ta
 
 def delimited_tables(blocks: Iterator[bytes], source: str, reading: Reading) -> Iterator[Table]:
     """A table for each block, all with the same columns."""
-    splitter = _Splitter(blocks, source, reading)
+    splitter = _Splitter(blocks, source, reading, whole=False)
     for part, following in pairwise(chain(splitter.parts(), [None])):
         assert part is not None
         yield splitter.table(*part, is_last=following is None)
@@ -74,7 +73,7 @@ class _Splitter:
     layout: Layout
     blocks: Iterator[bytes]
 
-    def __init__(self, blocks: Iterator[bytes], source: str, reading: Reading) -> None:
+    def __init__(self, blocks: Iterator[bytes], source: str, reading: Reading, whole: bool) -> None:
         self.source, self.reading, self.settled = source, reading, Settled()
         self.names: dict[int, str] = {}
         first = next(blocks, b"")
@@ -92,6 +91,9 @@ class _Splitter:
         body = rows[lines.index(self.layout.first_line) :]
         self.numeric = _plain_columns(body) if self.is_large and not self.is_wide else set()
         self.blocks = chain([first.split(b"\n", self.layout.first_line - 1)[-1]], blocks)
+        if self.is_wide:
+            blocks, count = self.blocks, None if whole else WIDE_BLOCKS
+            self.blocks = iter(lambda: b"".join(islice(blocks, count)), b"")
 
     def table(self, columns: list[Cells], lines: Sequence[int], is_last: bool) -> Table:
         self.names = self.names or self.layout.names(columns)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, takewhile
+from itertools import chain, takewhile, zip_longest
 
 from widemargin.core.errors import InputError
 from widemargin.files.dates import is_date
@@ -134,9 +134,8 @@ def _repeats_below(rows: list[list[str]], r: int) -> bool:
     """Categories come again further down their columns, and names do not."""
     row = rows[r]
     below = [other for other in rows[r + 1 :] if other != row]
-    repeated = sum(
-        any(other[c : c + 1] == [cell] for other in below) for c, cell in enumerate(row) if cell
-    )
+    columns = zip_longest(*below)
+    repeated = sum(cell in column for cell, column in zip(row, columns, strict=False) if cell)
     return len(below) >= _ROWS_TO_SHOW_REPEATS and 2 * repeated > len(row)
 
 

@@ -60,8 +60,7 @@ class Table:
 
     def find(self, name: str) -> int | None:
         """The column with this name, or else with this name in another case or spacing."""
-        alike = self._columns_by_key.get(_key(name), [])
-        found = [c for c in alike if self.names[c] == name] or alike
+        found = self._columns_by_name.get(name) or self._columns_by_key.get(_key(name), [])
         if len(found) > 1:
             raise InputError(f"{self.source} has {len(found)} columns called {quoted(name)}.")
         return found[0] if found else None
@@ -118,11 +117,19 @@ class Table:
         return found or next(iter(self.settled.marks.values()), None)
 
     @cached_property
+    def _columns_by_name(self) -> dict[str, list[int]]:
+        return _places(self.names)
+
+    @cached_property
     def _columns_by_key(self) -> dict[str, list[int]]:
-        columns: dict[str, list[int]] = {}
-        for c, name in enumerate(self.names):
-            columns.setdefault(_key(name), []).append(c)
-        return columns
+        return _places(map(_key, self.names))
+
+
+def _places(texts: Iterable[str]) -> dict[str, list[int]]:
+    places: dict[str, list[int]] = {}
+    for place, text in enumerate(texts):
+        places.setdefault(text, []).append(place)
+    return places
 
 
 def mostly_numbers(cells: Iterable[str], gaps: frozenset[str] = MISSING_NUMBER) -> bool:

@@ -4,6 +4,7 @@ Polars spends longer on starting a column than on a few hundred of its cells, an
 judging one. So the columns of plain numbers are found, and read, all at once.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -34,17 +35,24 @@ def split_wide(block: bytes, separator: str, width: int) -> tuple[list[Cells], A
     # A separator within quotation marks leaves the run short.
     if len(run) != len(lines) * width:
         return None
-    run = run.fill_null("").str.strip_chars()
+    run = run.fill_null("")
+    if not block.isascii() or any(blank in block for blank in {b" ", b"\t", b'"'} - {sign}):
+        run = run.str.strip_chars()
+    values = run.cast(pl.Float64, strict=False).to_numpy().reshape(-1, width)
+    is_number = np.isfinite(values)
 
-    def grid(cells: pl.Series) -> Array:
-        return cells.to_numpy().reshape(-1, width)
+    def where(mask: Array, test: Callable[[pl.Series], pl.Series]) -> Array:
+        """Which of these cells pass the test."""
+        found = np.zeros_like(mask)
+        found[mask] = test(run.filter(mask.ravel())).to_numpy()
+        return found
 
-    is_empty, values = grid(run == ""), grid(run.cast(pl.Float64, strict=False))
+    is_empty = where(~is_number, lambda cells: cells == "")
     if is_empty.all(axis=1).any():
         return None
     # A leading zero may show a code, which needs a closer look.
-    is_plain = np.isfinite(values) & ~grid(run.str.contains(r"^0\d"))
-    is_readable = is_plain | is_empty | grid(run == "NA")
+    is_plain = is_number & ~where(values == values.round(), lambda c: c.str.contains(r"^0\d{3}"))
+    is_readable = is_plain | is_empty | where(~is_number, lambda cells: cells == "NA")
     are_numbers = np.asarray(is_readable.all(axis=0) & is_plain.any(axis=0))
     columns: list[Cells] = [
         PlainNumbers(numbers, partial(run.gather_every, width, c))

@@ -162,7 +162,7 @@ def test_scaling_counts_absent_zeros_drops_constants_and_clips_nothing(block, mo
 @pytest.mark.skipif(not shutil.which("svm-scale"), reason="needs LIBSVM's programs")
 @pytest.mark.parametrize("flags", ["", "-l 0", "-l -300 -u 1e7 -y 0 1"])
 def test_scaling_gives_the_bytes_that_libsvm_does(flags, monkeypatch):
-    monkeypatch.setattr("widemargin.files.libsvm.ranges._FILLED_ENTRIES", 200)
+    monkeypatch.setattr("widemargin.files.libsvm.ranges._ENTRIES_AT_ONCE", 200)
     monkeypatch.setattr("widemargin.files.libsvm.writing._BLOCK_ENTRIES", 64)
     monkeypatch.setattr("widemargin.files.text.BLOCK_BYTES", 100)
     X, y = problem(3)

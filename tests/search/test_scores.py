@@ -18,7 +18,9 @@ from sklearn.model_selection import (
 )
 
 from widemargin import SVC, SVCCV, SVR, SVRCV, LinearSVC, LinearSVCCV
-from widemargin.training.search import kernel_cells
+from widemargin.training.kernel import fit as kernel_fit
+from widemargin.training.kernel import linear_start
+from widemargin.training.search import kernel_cells, run, wide_rows
 
 GRID = {"Cs": [100.0, 0.3, 5.0], "gammas": [0.02, 0.5]}
 TIGHT = {"tol": 1e-8}
@@ -214,3 +216,59 @@ def test_several_values_of_C_at_once_give_the_same_scores(monkeypatch):
     monkeypatch.setattr(kernel_cells, "_problems_at_once", lambda device: 20)
     found = search.fit(X, y).cv_results_["mean_test_score"]
     np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, np.float32])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_many_columns_share_one_matrix_of_products(kernel, form, monkeypatch):
+    made, products = [], wide_rows._centred_products
+    monkeypatch.setattr(wide_rows, "_centred_products", lambda *a: made.append(1) or products(*a))
+    monkeypatch.setattr(wide_rows, "_BLOCK_ROWS", 16)
+    X, y = make_classification(60, 400, n_informative=50, n_classes=3, random_state=0)
+    # The last gamma is too large for that matrix to be accurate.
+    gammas = [1e-4, 1e-3, 0.5] if kernel == "rbf" else None
+    search = SVCCV(Cs=[0.01, 10], gammas=gammas, kernel=kernel, cv=3, scoring=total_value, **TIGHT)
+    assert_same(search, form(X + 3), y, atol=1e-4)
+    assert len(made) == 1
+
+
+def total_value(model, X, y):
+    method = model.decision_function if hasattr(model, "classes_") else model.predict
+    return float(np.abs(method(X)).sum())
+
+
+def test_far_rows_in_many_columns_keep_their_digits():
+    X, y = make_classification(40, 400, n_informative=50, random_state=0)
+    X[::2] += 1e7
+    assert_same(SVCCV(Cs=[10], gammas=[1e-3], cv=2, scoring=total_value, **TIGHT), X, y, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        SVCCV(class_weight="balanced", scoring=total_value),
+        SVCCV(probability=True, random_state=0, scoring="neg_log_loss"),
+        SVRCV(epsilon=0.2),
+    ],
+    ids=["weighted", "calibrated", "regression"],
+)
+def test_a_linear_kernel_on_many_rows_takes_the_linear_start(search, monkeypatch):
+    starts, move = [], linear_start.move_near_optimum
+    monkeypatch.setattr(linear_start, "move_near_optimum", lambda *a: starts.append(1) or move(*a))
+    monkeypatch.setattr(kernel_fit, "_LINEAR_FROM_ROWS", 100)
+    X, y = classes(3, 600)
+    search = clone(search).set_params(Cs=[0.1, 1], kernel="linear", cv=2, refit=False, **TIGHT)
+    search.fit(X, y)
+    assert len(starts) == 4
+    assert_same(search.set_params(refit=True), X, y, atol=1e-4)
+
+
+def test_a_grid_that_is_given_does_not_need_the_scale_of_the_data(monkeypatch):
+    monkeypatch.setattr(run, "natural_start", None)
+    assert SVCCV(**GRID).fit(*classes(2)).best_score_ > 0.7
+
+
+def test_of_equal_scores_the_first_cell_is_best():
+    X, y = np.arange(20.0)[:, None] % 2, np.arange(20) % 2
+    assert SVCCV(Cs=[100, 10], gammas=[2, 1]).fit(X, y).best_params_ == {"C": 100, "gamma": 2}
+    assert SVCCV(Cs=[100, 10]).fit(X, y).best_params_["C"] == 100

@@ -6,7 +6,7 @@ cache, which also outlives each C. A row that a fold does not train on has the b
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from widemargin.training.kernel.fit import batch_spans, kernel_setup, slot_targe
 from widemargin.training.kernel.settings import Settings
 from widemargin.training.search.folds import Folds, HeldOut
 from widemargin.training.search.kernel_path import KernelPath, Precisions
+from widemargin.training.search.wide_rows import WideRows, is_wide
 
 # Folds go along C together up to this many slots. Each takes at most about this much memory.
 _GROUP_SLOTS, _SLOT_BYTES = 1_000_000, 400
@@ -48,6 +49,10 @@ class KernelCells:
         y, weight = self.folds.y, self.folds.weight
         return min(tolerance(self.settings, y, fold.weights(weight)) for fold in self.folds.splits)
 
+    @cached_property
+    def _wide(self) -> WideRows | None:
+        return WideRows(self.X) if is_wide(self.X, self.settings) else None
+
     def side_by_side(self) -> int:
         """How many gammas may be worked on at once. Each must have room for its whole matrix."""
         if self.settings.device != "cpu":
@@ -63,7 +68,12 @@ class KernelCells:
 
         `sharers` calls like this one divide the cache among them.
         """
-        everyone, settings = self.folds.everyone, replace(self.settings, C=1.0, gamma=gamma or 0.0)
+        X, everyone = self.X, self.folds.everyone
+        settings = replace(self.settings, C=1.0, gamma=gamma or 0.0)
+        if self._wide:
+            matrix = self._wide.kernel_matrix(gamma, thread_count(settings.n_jobs), run)
+            if matrix is not None:
+                X, settings = matrix, replace(settings, kernel="precomputed")
         n_classes = len(everyone.bounds) - 1
         pairs_each, pairs = max(n_classes - 1, 1), len(class_pairs(max(n_classes, 2)))
         room = _GROUP_SLOTS // (pairs_each * len(everyone.rows))
@@ -71,7 +81,7 @@ class KernelCells:
             width = min(_problems_at_once(settings.device) // pairs, 4 * room) // len(numbers)
             width = min(max(width, 1), len(Cs))
             shared = max(width * max(len(numbers) * pairs_each, pairs), FOLDS * pairs_each)
-            setup = kernel_setup(self.X, self.folds.weight, settings, self.tol, shared, run)
+            setup = kernel_setup(X, self.folds.weight, settings, self.tol, shared, run)
             # The folds' own arrays come out of the budget, unless that leaves little of it.
             share = setup.cache_bytes // sharers
             own = _SLOT_BYTES * width * len(numbers) * pairs_each * len(everyone.rows)
@@ -79,6 +89,31 @@ class KernelCells:
             # A held-out value depends on the violation alone.
             setup.gap_limit = np.inf
             yield _Group(setup, self.folds, numbers, width, settings).results(Cs)
+
+
+def from_pairs(
+    fold: int,
+    labels: Array | None,
+    converged: bool,
+    values: Array,
+    sigmoids: Callable[[], Array] | None,
+) -> HeldOut:
+    """`values` is (n_held_out, n_pairs). `sigmoids` calibrates the pairs, where that is wanted."""
+    n_classes = 0 if labels is None else len(labels)
+
+    def decision_values() -> Array:
+        return values[:, 0] if n_classes <= 2 else class_scores(values, n_classes)
+
+    def predictions() -> Array:
+        if labels is None:
+            return decision_values()
+        if probabilities:
+            return labels[probabilities().argmax(axis=1)]
+        found = decision_values()
+        return labels[positive(found).astype(np.intp) if n_classes == 2 else found.argmax(axis=1)]
+
+    probabilities = sigmoids and cache(lambda: class_probabilities(values, sigmoids(), n_classes))
+    return HeldOut(fold, labels, converged, predictions, decision_values, probabilities)
 
 
 class _Group:
@@ -129,26 +164,9 @@ class _Group:
     def _held_out(self, member: int, C: float, all_values: Array, converged: Array) -> HeldOut:
         k, problems = member % len(self.numbers), slice(*self.firsts[member : member + 2])
         values = all_values[slice(*self.held_firsts[member : member + 2])]
-        values, labels = values.reshape(len(converged[problems]), -1).T, self.classes[k].labels
-        n_classes = 0 if labels is None else len(labels)
-
-        def decision_values() -> Array:
-            return values[:, 0] if n_classes <= 2 else class_scores(values, n_classes)
-
-        @cache
-        def probabilities() -> Array:
-            return class_probabilities(values, self._sigmoids(member, C), n_classes)
-
-        def predictions() -> Array:
-            if labels is None:
-                return decision_values()
-            if self.settings.probability:
-                return labels[probabilities().argmax(axis=1)]
-            found = decision_values()
-            return labels[positive(found).astype(np.intp) if n_classes == 2 else found.argmax(1)]
-
-        outputs = predictions, decision_values, probabilities if self.settings.probability else None
-        return HeldOut(self.numbers[k], labels, bool(converged[problems].all()), *outputs)
+        values, solved = values.reshape(len(converged[problems]), -1).T, converged[problems].all()
+        sigmoids = partial(self._sigmoids, member, C) if self.settings.probability else None
+        return from_pairs(self.numbers[k], self.classes[k].labels, bool(solved), values, sigmoids)
 
     def _calibrator(self, k: int) -> Calibrator:
         if k not in self.calibrators:

@@ -20,6 +20,8 @@ from widemargin.solvers.kernel.descent import Descent
 from widemargin.solvers.kernel.setup import Setup
 from widemargin.solvers.kernel.solve import allowance_for, solve
 
+# With this share of the support vectors on their bounds, moving them all back costs too much.
+_MOSTLY_BOUND = 0.9
 # Nothing rechecks a held-out row, so float32 is trusted only with an error of this share of `tol`.
 _FLOAT32_SHARE = 0.15
 # A draft aims at this share of `tol`, which leaves room for an error of the second share.
@@ -82,13 +84,10 @@ class KernelPath:
         batch = self.batch.problems(live)
         slots = slice(None) if live.all() else self.batch.spread(live)
         before, C = self.C[live], C[live]
-        growth, weight = C / np.where(before > 0, before, C), self.weight[slots]
-        beta, reach = self.beta[slots], weight * batch.spread(C)
+        weight = self.weight[slots]
+        reach = weight * batch.spread(C)
         dual = build(self.setups.exact.form, batch, self.y[slots], reach)
-        # Rounding must not take a coefficient off its bound.
-        bound = np.abs(beta) == weight * batch.spread(before)
-        start = np.where(bound, np.sign(beta) * reach, beta * batch.spread(growth))
-        np.clip(start, dual.variables.lower, dual.variables.upper, out=dual.variables.beta)
+        start, growth = _scaled_start(dual, self.beta[slots], self.score[slots], weight, before, C)
         if not self.exact and not self.setups.trusts_float32(dual):
             # Scores keep their rounding error as they grow, so float64 starts them afresh.
             self.exact, start, growth = True, 0 * start, 0 * growth
@@ -137,6 +136,29 @@ class KernelPath:
             if not wanted.any():
                 break
         return beta, score
+
+
+def _scaled_start(
+    dual: Dual, beta: Array, score: Array, weight: Array, before: Array, C: Array
+) -> tuple[Array, Array]:
+    """Start `dual` from a multiple of the solution at the last C. Returns that β, and the factors.
+
+    Growing with C keeps coefficients on their bounds, but overshoots the margins. So where many are
+    free, the factor is the one that is best for the objective, pᵀβ / βᵀKβ, if that is less.
+    """
+    batch, (variables, lower, upper, target, _) = dual.batch, dual.variables
+    support = beta != 0
+    bound = support & (np.abs(beta) == weight * batch.spread(before))
+    most = C / np.where(before > 0, before, C)
+    gain = batch.total(beta * np.where(beta > 0, target[0], target[-1]))
+    curvature = batch.total(beta * score)
+    gentle = (batch.total(bound) < _MOSTLY_BOUND * batch.total(support)) & (curvature > 0)
+    growth = np.clip(np.divide(gain, curvature, out=most.copy(), where=gentle), 1, most)
+    # Rounding must not take a coefficient off its bound.
+    bound &= batch.spread(growth == most)
+    start = np.where(bound, np.sign(beta) * weight * batch.spread(C), beta * batch.spread(growth))
+    np.clip(start, lower, upper, out=variables)
+    return start, growth
 
 
 def _slots_of(held: Batch, batch: Batch) -> Array | None:

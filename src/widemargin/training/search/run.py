@@ -76,8 +76,10 @@ def _cells(X: Matrix, folds: Folds, settings: Settings | LinearSettings) -> Cell
         return LinearCells(X, folds, settings)
     from widemargin.training.kernel.fit import solver_rows
     from widemargin.training.search.kernel_cells import KernelCells
+    from widemargin.training.search.separate_cells import SeparateCells, are_faster_apart
 
-    return KernelCells(solver_rows(X, settings), folds, settings)
+    kind = SeparateCells if are_faster_apart(X, folds, settings) else KernelCells
+    return kind(solver_rows(X, settings), folds, settings)
 
 
 def _gammas(gammas: Any, settings: Any, X: Matrix, weight: Array) -> Sequence[float] | None:

@@ -1,0 +1,76 @@
+"""Whole kernel matrices for rows with many columns, from one matrix of dot products.
+
+The solver computes a working set's block afresh in every round of every fold. With hundreds of
+columns, looking those values up is cheaper, and the dot products serve every gamma.
+"""
+
+import threading
+
+import numpy as np
+
+from widemargin.compute.budgets import cache_bytes, thread_count
+from widemargin.compute.threads import each
+from widemargin.core.arrays import Array, Matrix
+from widemargin.model.plain import dense
+from widemargin.solvers.progress import Run
+from widemargin.training.kernel.settings import Settings
+
+# Looking a kernel value up costs about as much as computing it from this many entries.
+_LEAST_ENTRIES = 300
+# Emptier rows are multiplied faster as they are.
+_LEAST_DENSITY = 0.25
+# Up to this γ|x|², the rounding of 2x·z − |x|² − |z|² costs a kernel value under two digits.
+_LONGEST = 100
+# Rows multiplied at a time, between which the search can be stopped.
+_BLOCK_ROWS = 256
+
+_one_at_a_time = threading.Lock()
+
+
+def is_wide(X: Matrix, settings: Settings) -> bool:
+    """Whether `WideRows` pays, and its matrices fit in half of the cache."""
+    # Calibration looks for identical rows, which it cannot do in a rounded matrix.
+    if settings.kernel not in ("rbf", "linear") or settings.device != "cpu" or settings.probability:
+        return False
+    (n_rows, n_columns), matrices = X.shape, 1 + thread_count(settings.n_jobs)
+    if n_columns < _LEAST_ENTRIES or 16 * matrices * n_rows**2 > cache_bytes(settings.cache_size):
+        return False
+    entries = np.count_nonzero(X) if isinstance(X, np.ndarray) else X.nnz
+    return entries / n_rows >= max(_LEAST_ENTRIES, _LEAST_DENSITY * n_columns)
+
+
+class WideRows:
+    def __init__(self, X: Matrix) -> None:
+        self.X, self._products = X, np.empty((0, 0))
+
+    def kernel_matrix(self, gamma: float | None, threads: int, run: Run) -> Array | None:
+        """The RBF kernel's, or with no gamma the linear one's. None if rounding would spoil it."""
+        with _one_at_a_time:
+            if not self._products.size:
+                self._products = _centred_products(self.X, threads, run)
+        lengths = self._products.diagonal()
+        if gamma is None:
+            return self._products if np.isfinite(lengths).all() else None
+        if not lengths.max() < _LONGEST / gamma:
+            return None
+        matrix = (2 * gamma) * self._products
+        matrix -= gamma * lengths
+        matrix -= gamma * lengths[:, None]
+        return np.exp(matrix, out=matrix)
+
+
+def _centred_products(X: Matrix, threads: int, run: Run) -> Array:
+    """Neither kernel's model depends on the origin, and the mean is the most accurate one."""
+    rows, products = dense(X).astype(np.float64), np.zeros((X.shape[0], X.shape[0]))
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def fill(first: int) -> None:
+        if not run.out_of_time:
+            band = slice(first, first + _BLOCK_ROWS)
+            products[band, first:] = rows[band] @ rows[first:].T
+            products[first:, band] = products[band, first:].T
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        rows -= rows.mean(axis=0)
+    list(each(fill, range(0, len(rows), _BLOCK_ROWS), threads, run.stop))
+    return products

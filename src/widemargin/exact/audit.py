@@ -11,7 +11,7 @@ from widemargin.exact.features import FeatureSpace
 from widemargin.exact.numbers import Vector, dot, to_fraction, to_vector
 from widemargin.exact.problem import Problem, make_problem
 from widemargin.exact.solution import ExactSolution, Overlap, Summarised
-from widemargin.exact.solve import solve, solve_exact
+from widemargin.exact.solve import optimum, solve, solve_exact
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,7 +61,7 @@ class Audit(Summarised):
     def misclassified(self) -> list[int]:
         """The rows on the wrong side. A row on the boundary counts as positive."""
         rows = enumerate(zip(self.signed_margins, self.best.problem.y, strict=True))
-        return [i for i, (margin, y) in rows if margin < 0 or (margin == 0 and y < 0)]
+        return [i for i, (margin, y) in rows if (margin.numerator or y) < 0]
 
     @property
     def optimal(self) -> bool:
@@ -119,23 +119,25 @@ def audit(
     (Fraction(9, 4), Fraction(5, 2))
     """
     problem = make_problem(X, y, C, fit_intercept=fit_intercept, positive=positive)
-    return judge(solve(problem), to_vector(w, "w"), to_fraction(b, "b"))
+    line = checked_line(problem, w, b)
+    return judge(solve(problem), *line)
 
 
 def judge(best: ExactSolution | Overlap, w: Vector, b: Fraction) -> Audit:
+    """w and b are from `checked_line`."""
     problem = best.problem
-    _check_line(problem, w, b)
-    values = [dot(w, x) + b for x in problem.points]
-    typed = tuple(y * value for y, value in zip(problem.y, values, strict=True))
-    scale = Fraction(-1 if sum(m < 0 for m in typed) > sum(m > 0 for m in typed) else 1)
-    least = min(typed) if scale > 0 else -max(typed)
-    support = [i for i, margin in enumerate(typed) if margin == scale * least]
+    line, one = (*w, b), Fraction(1)
+    values = [dot(line, (*x, one)) for x in problem.points]
+    typed = tuple(value if y > 0 else -value for y, value in zip(problem.y, values, strict=True))
+    turned = sum(m.numerator < 0 for m in typed) > sum(m.numerator > 0 for m in typed)
+    scale, nearest = (-one, max(typed)) if turned else (one, min(typed))
+    least, support = scale * nearest, [i for i, margin in enumerate(typed) if margin == nearest]
     if least > 0:
         scale /= least
     return Audit(
         w=tuple(scale * value for value in w),
         b=scale * b,
-        signed_margins=tuple(scale * margin for margin in typed),
+        signed_margins=typed if scale == 1 else tuple(scale * margin for margin in typed),
         typed_w=w,
         typed_b=b,
         typed_margins=typed,
@@ -147,7 +149,8 @@ def judge(best: ExactSolution | Overlap, w: Vector, b: Fraction) -> Audit:
     )
 
 
-def _check_line(problem: Problem, w: Vector, b: Fraction) -> None:
+def checked_line(problem: Problem, w: Any, b: Any) -> tuple[Vector, Fraction]:
+    w, b = to_vector(w, "w"), to_fraction(b, "b")
     if problem.space.kind != "linear":
         raise InputError("a line can only be judged without a kernel or a map")
     if len(w) != len(problem.variables):
@@ -156,12 +159,11 @@ def _check_line(problem: Problem, w: Vector, b: Fraction) -> None:
         raise InputError("the line has w = 0, so it is no boundary")
     if b and not problem.fit_intercept:
         raise InputError("without an intercept, the line must pass through the origin")
+    return w, b
 
 
 def _best_objective(problem: Problem, values: list[Fraction], norm_squared: Fraction) -> Fraction:
     """Choosing the scale is itself an SVM, on the one feature w·x + b and with no intercept."""
     space = FeatureSpace("map", ("f",), (1 / norm_squared,))
     along = replace(problem, space=space, features=tuple(zip(values)), fit_intercept=False)
-    solution = solve(along)
-    assert isinstance(solution, ExactSolution)
-    return solution.primal_objective
+    return optimum(along).primal_objective

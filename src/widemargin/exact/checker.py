@@ -5,8 +5,9 @@ however they were found.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from fractions import Fraction
+from operator import mul
 
 from widemargin.exact.problem import Problem
 from widemargin.exact.solution import ExactSolution, Overlap
@@ -23,9 +24,10 @@ def check_solution(solution: ExactSolution) -> None:
     _check_kernel(problem)
     _check_margins(solution)
     for a, margin in zip(alpha, margins, strict=True):
-        if margin > 1:
-            _require(a == 0, "a row outside the margin has α = 0")
-        elif margin < 1:
+        # Comparing a Fraction with 1 is several times slower than this.
+        if margin.numerator > margin.denominator:
+            _require(not a, "a row outside the margin has α = 0")
+        elif margin.numerator < margin.denominator:
             _require(a == C, "a row inside the margin has α = C")
         else:
             _require(a >= 0 and (C is None or a <= C), "0 ≤ α ≤ C")
@@ -34,7 +36,7 @@ def check_solution(solution: ExactSolution) -> None:
     weights = problem.space.weights
     _require(list(w) == [c * v for c, v in zip(weights, combined, strict=True)], "w = Σαyx")
     if problem.fit_intercept:
-        _require(_total(signed.values()) == 0, "Σαy = 0")
+        _require(sum(_whole(list(signed.values()))[0]) == 0, "Σαy = 0")
         _check_interval(solution)
     else:
         _require(solution.b == 0 and solution.b_interval == (0, 0), "b = 0 without an intercept")
@@ -56,17 +58,14 @@ def check_overlap(overlap: Overlap) -> None:
 
 
 def _check_margins(solution: ExactSolution) -> None:
-    # Over one denominator, a row's sum has short denominators, whose gcds are cheap.
-    common = math.lcm(solution.b.denominator, *(w.denominator for w in solution.w))
-    w, b = [int(w * common) for w in solution.w], int(solution.b * common)
-    problem = solution.problem
-    for row, y, margin in zip(problem.features, problem.y, solution.signed_margins, strict=True):
-        unit = math.lcm(*(x.denominator for x in row))
-        f = b * unit + sum(
-            c * (x.numerator * (unit // x.denominator)) for c, x in zip(w, row, strict=True)
-        )
+    problem, ((*w, b), common) = solution.problem, _whole([*solution.w, solution.b])
+    columns = [_whole(values) for values in zip(*problem.features, strict=True)]
+    unit = math.lcm(*(bottom for _, bottom in columns))
+    w, b = [c * (unit // bottom) for c, (_, bottom) in zip(w, columns, strict=True)], b * unit
+    rows, common = zip(*(tops for tops, _ in columns), strict=True), common * unit
+    for row, y, margin in zip(rows, problem.y, solution.signed_margins, strict=True):
         _require(
-            y * f * margin.denominator == margin.numerator * common * unit,
+            y * (sum(map(mul, w, row)) + b) * margin.denominator == margin.numerator * common,
             "each signed margin is y(w·x + b)",
         )
 
@@ -101,25 +100,20 @@ def _check_kernel(problem: Problem) -> None:
 
 
 def _combination(problem: Problem, coefficients: dict[int, Fraction]) -> list[Fraction]:
-    """Σ coefficient × features. Rows that share a coefficient, as most do, are added first."""
-    groups: dict[tuple[int, int], list[tuple[Fraction, ...]]] = {}
-    for i, c in coefficients.items():
-        groups.setdefault((c.numerator, c.denominator), []).append(problem.features[i])
-    common = math.lcm(*{denominator for _, denominator in groups})
-    scaled = [(top * (common // bottom), rows) for (top, bottom), rows in groups.items()]
-    return [
-        _total(c * _total(row[k] for row in rows) for c, rows in scaled) / common
-        for k in range(len(problem.space.weights))
+    """Σ coefficient × features, with the coefficients and each column over one denominator."""
+    scaled, common = _whole(list(coefficients.values()))
+    columns = zip(*(problem.features[i] for i in coefficients), strict=True)
+    sums = [
+        Fraction(sum(map(mul, scaled, tops)), common * unit) for tops, unit in map(_whole, columns)
     ]
+    return sums or [Fraction(0)] * len(problem.space.weights)
 
 
-def _total(values: Iterable[Fraction]) -> Fraction:
-    """A sum that adds numerators over each denominator, and reduces only at the end."""
-    tops: dict[int, int] = {}
-    for value in values:
-        tops[value.denominator] = tops.get(value.denominator, 0) + value.numerator
-    common = math.lcm(*tops)
-    return Fraction(sum(top * (common // bottom) for bottom, top in tops.items()), common)
+def _whole(values: Sequence[Fraction]) -> tuple[list[int], int]:
+    """The numerators over a common denominator, and that. Integers add with no gcd."""
+    ratios = [value.as_integer_ratio() for value in values]
+    common = math.lcm(*{bottom for _, bottom in ratios})
+    return [top * (common // bottom) for top, bottom in ratios], common
 
 
 def _require(holds: bool, condition: str) -> None:

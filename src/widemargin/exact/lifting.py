@@ -6,7 +6,7 @@ from fractions import Fraction
 from widemargin.exact.features import TooLargeError, polynomial_space
 from widemargin.exact.problem import Problem
 from widemargin.exact.solution import ExactSolution
-from widemargin.exact.solve import GUESS_ABOVE_RANK, solve
+from widemargin.exact.solve import GUESS_ABOVE_RANK, optimum, solve
 
 # The search for a kernel is an illustration, so it stays within what solves at once.
 MAX_DEGREE_TRIED = 9
@@ -14,9 +14,7 @@ MAX_ROWS_TRIED = 2000
 
 
 def with_soft_margin(problem: Problem) -> ExactSolution:
-    solution = solve(replace(problem, C=Fraction(1)))
-    assert isinstance(solution, ExactSolution)
-    return solution
+    return optimum(replace(problem, C=Fraction(1)))
 
 
 def shared_point(problem: Problem) -> tuple[int, int] | None:

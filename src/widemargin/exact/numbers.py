@@ -1,7 +1,8 @@
 """Reading what a user gives as a number into an exact fraction."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Rational
@@ -55,7 +56,23 @@ def is_number(text: str) -> bool:
 
 
 def dot(u: Sequence[Fraction], v: Sequence[Fraction]) -> Fraction:
-    return sum((a * b for a, b in zip(u, v, strict=True)), Fraction(0))
+    pairs = zip(u, v, strict=True)
+    return _sum((a.numerator * b.numerator, a.denominator * b.denominator) for a, b in pairs)
+
+
+def total(values: Iterable[Fraction]) -> Fraction:
+    return _sum((value.numerator, value.denominator) for value in values)
+
+
+def _sum(ratios: Iterable[tuple[int, int]]) -> Fraction:
+    """Adding Fractions would reduce at every step, which is most of their cost."""
+    top, bottom = 0, 1
+    for numerator, denominator in ratios:
+        if bottom % denominator:
+            factor = denominator // math.gcd(bottom, denominator)
+            top, bottom = top * factor, bottom * factor
+        top += numerator * (bottom // denominator)
+    return Fraction(top, bottom)
 
 
 def _match(text: str) -> re.Match[str] | None:

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from widemargin.exact.numbers import dot
 from widemargin.exact.solution import ExactSolution
-from widemargin.exact.solve import solve
+from widemargin.exact.solve import optimum
 
 # Each removal is a whole solve, so there is a limit on their number and on their total size.
 MAX_REMOVALS = 25
@@ -35,8 +35,7 @@ def removals(solution: ExactSolution) -> list[Removal] | None:
         if problem.y.count(problem.y[row]) == 1 and problem.fit_intercept:
             found.append(Removal(row, None, False))
             continue
-        refit = solve(problem.without(row))
-        assert isinstance(refit, ExactSolution)
+        refit = optimum(problem.without(row))
         positive = dot(refit.w, problem.features[row]) + refit.b >= 0
         found.append(Removal(row, refit, positive == (problem.y[row] > 0)))
     return found

@@ -7,7 +7,7 @@ from typing import Any
 
 from widemargin.core.errors import InputError
 from widemargin.exact import notation
-from widemargin.exact.numbers import Vector, dot
+from widemargin.exact.numbers import Vector, dot, total
 from widemargin.exact.problem import Problem, to_points
 
 
@@ -91,13 +91,13 @@ class ExactSolution(Summarised):
     @cached_property
     def primal_objective(self) -> Fraction:
         """`½|w|² + C Σ slack`."""
-        slack = sum(self.slacks[i] for i in self.support)
+        slack = len(self.support) - total(self.signed_margins[i] for i in self.support)
         return self.norm_squared / 2 + (self.problem.C or 0) * slack
 
     @cached_property
     def dual_objective(self) -> Fraction:
         """`Σα − ½|w|²`, which always equals `primal_objective`."""
-        return sum(self.alpha[i] for i in self.support) - self.norm_squared / 2
+        return total(self.alpha[i] for i in self.support) - self.norm_squared / 2
 
     @property
     def has_boundary(self) -> bool:

@@ -127,6 +127,13 @@ def solve(problem: Problem) -> ExactSolution | Overlap:
     return solution
 
 
+def optimum(problem: Problem) -> ExactSolution:
+    """For a problem that must have one: it has a cost C, or it is known to be separable."""
+    solution = solve(problem)
+    assert isinstance(solution, ExactSolution)
+    return solution
+
+
 def to_dual(problem: Problem) -> tuple[Dual, list[int]]:
     """The problem in integers, and what each column was multiplied by to get there."""
     n = len(problem.y)

@@ -8,9 +8,9 @@ from typing import Any
 
 from widemargin.core.docstrings import borrowing
 from widemargin.core.errors import InputError
-from widemargin.exact.audit import Audit, judge
+from widemargin.exact.audit import Audit, checked_line, judge
 from widemargin.exact.family import Family, alpha_family
-from widemargin.exact.numbers import Vector, entries, is_number, to_fraction, to_vector
+from widemargin.exact.numbers import Vector, entries, is_number, to_vector
 from widemargin.exact.problem import Problem, make_problem
 from widemargin.exact.removal import Removal, leave_one_out_error, removals
 from widemargin.exact.school import has_school_route
@@ -237,10 +237,10 @@ def _problem(X: Any, y: Any, C: Any, options: dict[str, Any]) -> Problem:
 
 def _boundary(line: Any, problem: Problem) -> tuple[Vector, Any]:
     if isinstance(line, str):
-        return parse_line(line, problem)
+        return checked_line(problem, *parse_line(line, problem))
     if len(parts := entries(line)) != 2:
         raise InputError('line must be an equation such as "x = 0.5", or a pair (w, b)')
-    return to_vector(parts[0], "w"), to_fraction(parts[1], "b")
+    return checked_line(problem, *parts)
 
 
 def _queries(at: Any, width: int) -> list[Vector]:

@@ -28,8 +28,8 @@ def _separation(audit: Audit) -> Block:
             notation.length(audit.margin_squared),
             wording.rows_phrase(problem, audit.support),
         )
-    wrong = [i for i, margin in enumerate(audit.signed_margins) if margin < 0]
-    touched = [i for i, margin in enumerate(audit.signed_margins) if margin == 0]
+    wrong = [i for i, margin in enumerate(audit.signed_margins) if margin.numerator < 0]
+    touched = [i for i, margin in enumerate(audit.signed_margins) if not margin]
     faults = [f"puts {wording.rows_phrase(problem, wrong)} on the wrong side"] if wrong else []
     faults += [f"passes through {wording.rows_phrase(problem, touched)}"] if touched else []
     return say(

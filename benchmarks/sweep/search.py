@@ -18,9 +18,12 @@ from benchmarks.sweep.cell import SIZES, Cell, Trial
 from benchmarks.sweep.inputs import BUNDLED, GENERATED, Input, load
 
 SMALL, MEDIUM, LARGE = SIZES
-# Gamma is in units of "scale". The largest inputs get the second grid.
-GRID = {"Cs": [0.1, 1, 10, 100], "gammas": [0.25, 1, 4], "folds": 5}
-SMALL_GRID = {"Cs": [0.1, 1], "gammas": [1], "folds": 3}
+# By the most rows that each is for. Gamma is in units of "scale".
+GRIDS = {
+    1000: {"Cs": [0.1, 1, 10, 100], "gammas": [0.25, 1, 4], "folds": 5},
+    MEDIUM: {"Cs": [0.3, 3, 30], "gammas": [0.5, 2], "folds": 3},
+    LARGE: {"Cs": [0.1, 1], "gammas": [1], "folds": 3},
+}
 SCORE_TOLERANCE = 0.002
 # More columns than this would take GridSearchCV minutes to lose on.
 WIDE, WIDE_COLUMNS = "1,000 columns", 1000
@@ -88,7 +91,7 @@ def _input(name: str, rows: int, folder: Path) -> Input:
 
 
 def _grid(job: Job, data: Input) -> tuple[dict[str, Any], list[Any]]:
-    chosen = SMALL_GRID if len(data.y) == LARGE else GRID
+    chosen = next(grid for most, grid in GRIDS.items() if len(data.y) <= most)
     grid = {"C": chosen["Cs"]}
     if job.settings.get("kernel") != "linear":
         X = data.X.toarray() if sparse.issparse(data.X) else np.asarray(data.X)

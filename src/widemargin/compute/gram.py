@@ -47,7 +47,7 @@ class GramWorkspace(Workspace):
         flat = np.zeros(count * count + lanes(np.float64))
         matrix = flat[: count * count].reshape(count, count)
         with np.errstate(over="ignore", invalid="ignore"):
-            _add_products(X, frame, threads, matrix)
+            fill_products(X, frame.centre, frame.scale, threads, matrix)
             lengths = matrix.diagonal().copy()
             offsets = offsets_of(frame, lengths)
             for row, offset in zip(matrix, offsets, strict=True):
@@ -59,7 +59,8 @@ class GramWorkspace(Workspace):
         self.rounding = rounding_for(frame, self.dtype, frame.n_columns, lengths)
 
 
-def _add_products(X: Array, frame: Frame, threads: int, matrix: Array) -> None:
+def fill_products(X: Array, centre: Array, scale: float, threads: int, matrix: Array) -> None:
+    """The dot products of the rows of (X − centre) × scale."""
     ends = np.linspace(0, len(X), 1 - (-len(X) // _BLOCK_ROWS)).astype(int)
     pairs = list(combinations_with_replacement(map(slice, ends[:-1], ends[1:]), 2))
     # The blocks on the diagonal take half as long, so they are best left to the end.
@@ -71,9 +72,9 @@ def _add_products(X: Array, frame: Frame, threads: int, matrix: Array) -> None:
         total = np.zeros(matrix[upper, lower].shape)
         for first in range(0, X.shape[1], _SLAB_COLUMNS):
             slab = slice(first, first + _SLAB_COLUMNS)
-            left = X[upper, slab] - frame.centre[slab]
-            total += left @ (left if upper == lower else X[lower, slab] - frame.centre[slab]).T
-        total *= frame.scale**2
+            left = X[upper, slab] - centre[slab]
+            total += left @ (left if upper == lower else X[lower, slab] - centre[slab]).T
+        total *= scale**2
         matrix[upper, lower], matrix[lower, upper] = total, total.T
 
     with one_blas_thread():

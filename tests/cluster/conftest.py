@@ -2,7 +2,7 @@ import dask
 import pytest
 
 from widemargin.compute.cluster.loopback import loopback_client
-from widemargin.estimators.cluster import intake
+from widemargin.estimators.cluster import intake, predicting
 from widemargin.solvers.cluster import core, kernel_solver, state
 from widemargin.solvers.kernel import decomposition
 from widemargin.training.cluster import linear
@@ -26,6 +26,7 @@ def cluster():
 def client(cluster, monkeypatch):
     """Two worker processes, and limits so low that a thousand rows are too many for the driver."""
     monkeypatch.setattr(intake, "_SMALL_ENTRIES", 0)
+    monkeypatch.setattr(predicting, "_ONE_TASK_ENTRIES", 0)
     monkeypatch.setattr(state, "_DRIVER_ROWS", (450, 450))
     monkeypatch.setattr(state, "_SET_ROWS", (400, 400))
     monkeypatch.setattr(decomposition, "_SHORTLIST_ROWS", 300)

@@ -15,7 +15,7 @@ from scipy import sparse
 from widemargin import SVC, SVCCV, SVR, SVRCV, LinearSVC, LinearSVCCV, OneClassSVM, verify
 from widemargin.compute.cluster.crew import Crew, Worker
 from widemargin.core.errors import InputError
-from widemargin.estimators.cluster import intake
+from widemargin.estimators.cluster import intake, predicting
 from widemargin.training.cluster import search as cluster_search
 from widemargin.training.search import kernel_cells, walks
 
@@ -88,6 +88,22 @@ def test_predictions_are_lazy_and_follow_the_chunks(model, methods):
         assert lazy.chunks[0] == chunked(X).chunks[0]
         assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
         np.testing.assert_allclose(lazy.compute(), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("as_sparse", [False, True])
+def test_a_small_array_is_predicted_in_one_task(monkeypatch, as_sparse):
+    monkeypatch.setattr(predicting, "_ONE_TASK_ENTRIES", X.size)
+    model = SVC().fit(X, y)
+    lazy = model.decision_function(chunked(X, as_sparse))
+    assert lazy.chunks == ((200,), (3,))
+    np.testing.assert_allclose(lazy.compute(), model.decision_function(X), atol=1e-9)
+    assert model.predict(chunked(X)[:0]).compute().shape == (0,)
+
+
+def test_a_frames_predictions_have_its_index():
+    table, model = pd.DataFrame(X, index=np.arange(200) * 3), LinearSVC().fit(X, y)
+    found = model.decision_function(dd.from_pandas(table, npartitions=3)).compute()
+    pd.testing.assert_frame_equal(found, pd.DataFrame(model.decision_function(X), table.index))
 
 
 def test_predictions_for_other_rows_or_after_a_refit_are_not_confused():

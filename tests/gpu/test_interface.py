@@ -162,6 +162,13 @@ def test_the_cache_fits_in_what_is_free_and_all_memory_is_given_back(simulated, 
     assert simulated.used_bytes == 0
 
 
+def test_a_limit_on_the_pool_counts_the_cache_too(simulated):
+    pool = simulated.get_default_memory_pool()
+    pool.get_limit, simulated.get_default_memory_pool = lambda: 1000, lambda: pool
+    simulated.cuda.using_allocator = lambda _: pytest.fail("The cache went round the pool.")
+    assert card.open_card().unpooled(10, np.float32).shape == (10,)
+
+
 def test_labels_that_refuse_dlpack_are_on_the_host():
     class Text(list):
         def __dlpack_device__(self):

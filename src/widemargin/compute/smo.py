@@ -23,10 +23,10 @@ _TAG = (1 << TAG_BITS) - 1
 # The ascent, the diagonal, two masks for each of two groups, and the groups' centres.
 SCRATCH_LINES = 7
 # A variable this close to a bound, relative to the step, is put on it: the rest is rounding.
-SNAP = 1 - 1e-14
+_SNAP = 1 - 1e-14
 # So is one this close, relative to the bound. Weights that should balance leave such a residue,
 # and a variable that is free only by that would put the intercept at an end of its interval.
-RESIDUE = 1e-11
+_RESIDUE = 1e-11
 # A step too small to change β would be tried again in every round, so it counts as this many.
 LOST_STEP = 300
 
@@ -118,7 +118,7 @@ def solve_blocks(
             if violation * unit > goals[p] and ascent[i] - ascent[j] + falls[j] > 0:
                 centres[group] = ascent[i] - 0.5 * violation
                 u, v = chosen[i], chosen[j]
-                curvature = _curvature(
+                curvature = curvature_of(
                     diagonal[i],
                     diagonal[j],
                     block[i * size + j],
@@ -130,10 +130,8 @@ def solve_blocks(
                 step = room_up if room_up < step else step
                 step = room_down if room_down < step else step
                 was_up, was_down = beta[u], beta[v]
-                meets_upper = step >= room_up * SNAP - RESIDUE * abs(upper[u])
-                meets_lower = step >= room_down * SNAP - RESIDUE * abs(lower[v])
-                beta[u] = upper[u] if meets_upper else beta[u] + step
-                beta[v] = lower[v] if meets_lower else beta[v] - step
+                beta[u] = upper[u] if reaches(upper[u], room_up, step) else beta[u] + step
+                beta[v] = lower[v] if reaches(lower[v], room_down, step) else beta[v] - step
                 _set_masks(local, i, group, beta[u], lower[u], upper[u])
                 _set_masks(local, j, group, beta[v], lower[v], upper[v])
                 unclipped = step < room_up and step < room_down
@@ -169,7 +167,13 @@ def _update_and_pick(
 
 
 @inner
-def _curvature(first: float, second: float, between: float, flat: float, tiny: float) -> float:
+def reaches(bound: float, room: float, step: float) -> bool:
+    """Whether a step puts a variable on a bound that was `room` away."""
+    return step >= room * _SNAP - _RESIDUE * abs(bound)
+
+
+@inner
+def curvature_of(first: float, second: float, between: float, flat: float, tiny: float) -> float:
     diagonals = first + second
     curvature, least = diagonals - between - between, abs(diagonals) * flat + tiny
     return curvature if curvature > least else least
@@ -184,7 +188,7 @@ def _pick_partner(
     best = worst = tagged(like(ascent, -np.inf), 0)
     for k in range(len(ascent)):
         gap = high - ascent[k] + falls[k]
-        key = tagged(gap * abs(gap) / _curvature(own, diagonal[k], line[k], floor, tiny), k)
+        key = tagged(gap * abs(gap) / curvature_of(own, diagonal[k], line[k], floor, tiny), k)
         best = key if key > best else best
         key = tagged(gap, k)
         worst = key if key > worst else worst

@@ -151,6 +151,7 @@ def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cert
         from widemargin.estimators.cluster.fitting import verify_on_cluster
 
         return verify_on_cluster(model, X, y, sample_weight)
+    X, y, sample_weight = computed(X, y, sample_weight)
     rows = on_host(model._rows(X))
     weight = check_weights(sample_weight, rows.shape[0])
     return model._verify(rows, model._checked_y(y, rows.shape[0]), weight)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from dask.base import tokenize
 from dask.sizeof import sizeof
 from distributed import Future
 from scipy import sparse
@@ -58,7 +57,7 @@ class Chunks:
     n_columns: int
     n_bytes: int
     total_weight: float
-    checksums: Sequence[str]
+    checksums: Sequence[int]
 
     @classmethod
     def of(
@@ -120,13 +119,17 @@ def stacked(parts: Sequence[Matrix]) -> Matrix:
     return sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
 
 
-def _describe(X: Matrix, labels: Labels) -> tuple[int, float, str]:
+def _describe(X: Matrix, labels: Labels) -> tuple[int, float, int]:
     return sizeof(X), float(labels.weight.sum()), _checksum(X, labels)
 
 
-def _checksum(X: Matrix, labels: Labels) -> str:
+def _checksum(X: Matrix, labels: Labels) -> int:
+    y = np.asarray(labels.y)
     arrays = (X.data, X.indices, X.indptr) if sparse.issparse(X) else (X,)
-    return str(tokenize([zlib.crc32(np.ascontiguousarray(array)) for array in arrays], *labels))
+    checksum = zlib.crc32((y.astype(str) if y.dtype == object else y).tobytes())
+    for array in (*arrays, labels.weight):
+        checksum = zlib.crc32(np.ascontiguousarray(array), checksum)
+    return checksum
 
 
 def _numbered(X: Matrix, labels: Labels, first: int) -> Shard:

@@ -6,8 +6,9 @@ copy or move any of them, and it rebuilds a lost worker's state by running its t
 
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple, Self
 from weakref import WeakSet
@@ -108,20 +109,16 @@ class Crew:
 
     def results(self, futures: list[Any]) -> list[Any]:
         """Of a list of futures, or of a list of such lists."""
-        try:
+        with _explained():
             self._finish(futures)
             return self.client.gather(futures)
-        except CancelledError as error:
-            raise ClusterError(
-                "Part of the data was lost, and Dask cannot rebuild it. That happens when a worker "
-                "dies that held data from client.scatter, or when the client is cut off. Load the "
-                f"data from files, so that it can be read again. Dask said: {error}"
-            ) from error
-        except KilledWorker as error:
-            raise ClusterError(
-                "Several workers died on the same task, which usually means that they ran out of "
-                "memory. Give them more, add workers, or use smaller chunks."
-            ) from error
+
+    def n_bytes(self, futures: list[Future]) -> int:
+        """Of the results, which stay where they are."""
+        with _explained():
+            self._finish(futures)
+        sizes = self.client.nbytes([future.key for future in futures], summary=False)
+        return int(sum(sizes.values()))
 
     def _finish(self, futures: list[Any]) -> None:
         while True:
@@ -151,6 +148,23 @@ class Crew:
             for a, w in sorted(workers.items())
             if w["status"] == "running"
         }
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except CancelledError as error:
+        raise ClusterError(
+            "Part of the data was lost, and Dask cannot rebuild it. That happens when a worker "
+            "dies that held data from client.scatter, or when the client is cut off. Load the "
+            f"data from files, so that it can be read again. Dask said: {error}"
+        ) from error
+    except KilledWorker as error:
+        raise ClusterError(
+            "Several workers died on the same task, which usually means that they ran out of "
+            "memory. Give them more, add workers, or use smaller chunks."
+        ) from error
 
 
 def _sum(values: Sequence[Any]) -> Any:

@@ -96,7 +96,11 @@ class Card:
 
     def unpooled(self, size: int, dtype: Any) -> Any:
         """An array that goes back to the driver when it is dropped, for other libraries to use."""
-        self.xp.get_default_memory_pool().free_all_blocks()
+        pool = self.xp.get_default_memory_pool()
+        if pool.get_limit():
+            # The limit counts only what the pool gave out.
+            return self.empty(size, dtype)
+        pool.free_all_blocks()
         with self.xp.cuda.using_allocator(None):
             return self.empty(size, dtype)
 

@@ -57,7 +57,9 @@ class DeviceRows:
 
     def moments(self, shift: float = 0.0) -> tuple[Array, Array]:
         """For each row, the sum of its entries less `shift`, and the sum of their squares."""
-        from widemargin.compute.cuda.rows import TILE, blocks_for, row_moments
+        from widemargin.compute.cuda.block import blocks_for
+        from widemargin.compute.cuda.product import TILE
+        from widemargin.compute.cuda.rows import row_moments
 
         sums, squares = self.card.empty(len(self)), self.card.empty(len(self))
         job = self.array, *self.shape, float(shift), sums, squares

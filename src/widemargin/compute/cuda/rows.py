@@ -14,7 +14,7 @@ from widemargin.compute.cuda.card import Card
 from widemargin.compute.cuda.jit import Doubles, Inputs, Ints, Longs, Reals, kernel
 from widemargin.compute.cuda.product import DEPTH, TILE
 from widemargin.compute.cuda.resident import for_card, on_host
-from widemargin.compute.rows import EXP, GIVEN, POWER, TANH, Frame, Rows, prepare
+from widemargin.compute.rows import GIVEN, Frame, Rows, offsets_of, prepare
 from widemargin.core.arrays import Array, Matrix
 
 # Matching one entry of two sparse rows takes about as many instructions as this many columns do.
@@ -55,14 +55,13 @@ def prepare_on(
     count, n_columns = len(chosen), int(X.shape[1])
     width, centre = blocks_for(n_columns, DEPTH) * DEPTH, np.zeros(n_columns)
     centre[frame.full] = frame.centre
-    values, offsets = card.empty(count * width, dtype), card.empty(count, dtype)
-    function, lengths = frame.shape.function, card.empty(count)
-    offset = -0.5 * (function == EXP), 0.5 * frame.kernel.coef0 * (function in (POWER, TANH))
+    values, on_card = card.empty(count * width, dtype), card.empty(count)
     job = card.upload(chosen, np.int64), count, n_columns, width, card.upload(centre), frame.scale
-    card.launch(
-        copy_rows, blocks_for(count, TILE), TILE, *given, *job, *offset, values, offsets, lengths
-    )
-    return Rows(values, no_columns, no_starts, offsets, width), lengths.get()
+    card.launch(copy_rows, blocks_for(count, TILE), TILE, *given, *job, values, on_card)
+    lengths = on_card.get()
+    with np.errstate(over="ignore"):
+        offsets = card.upload(offsets_of(frame, lengths), dtype)
+    return Rows(values, no_columns, no_starts, offsets, width), lengths
 
 
 @kernel(TILE)
@@ -77,10 +76,7 @@ def copy_rows(
     width: int,
     centre: Doubles,
     scale: float,
-    offset_for_length: float,
-    offset: float,
     values: Reals,
-    offsets: Reals,
     lengths: Doubles,
 ) -> None:
     i = cuda.blockIdx.x * TILE + cuda.threadIdx.x
@@ -99,7 +95,6 @@ def copy_rows(
         values[i * width + column] = value
         length += np.float64(values[i * width + column]) ** 2
     lengths[i] = length
-    offsets[i] = offset_for_length * length if offset_for_length else offset
 
 
 @kernel(TILE)

@@ -11,12 +11,15 @@ import numpy as np
 from numba import cuda
 
 from widemargin.compute.cuda.block import MOST_THREADS, NONE, SCRATCH, TAG, place, tagged
-from widemargin.compute.cuda.jit import Bytes, Doubles, Longs, Reals, kernel
-from widemargin.compute.smo import LOST_STEP, RESIDUE, SNAP
+from widemargin.compute.cuda.jit import Bytes, Doubles, Longs, Reals, inline, kernel
+from widemargin.compute.smo import LOST_STEP, curvature_of, reaches
 
 # Steps take turns with two sets of three cells, so that one is cleared while the other is used.
 _RISER, _PARTNER, _WORST, _SET, _LOST = 0, 1, 2, 3, 6
 _CELLS = 7
+
+# The CPU's rules, compiled for the card.
+_curvature, _reaches = inline(curvature_of.py_func), inline(reaches.py_func)
 
 
 @kernel(MOST_THREADS)
@@ -85,13 +88,12 @@ def solve_sets(
         riser = cells[turn + _RISER]
         i = riser & TAG
         raised = np.float64(blocks[block + i * size + k])
-        diagonals = diagonal + np.float64(blocks[block + i * size + i])
+        other = np.float64(blocks[block + i * size + i])
         top, room_up = ascents[i], rooms_up[i]
         gap = top - ascent
         falls = (riser != NONE) & (own == group) & (value > low) & (gap > 0)
-        curvature, least = diagonals - raised - raised, abs(diagonals) * flat + 1e-30
         # Dividing zero takes a slow path, for which the whole block would wait.
-        full_step = (gap if falls else 1.0) / (curvature if curvature > least else least)
+        full_step = (gap if falls else 1.0) / _curvature(other, diagonal, raised, flat, 1e-30)
         gaps[k], full_steps[k], rooms_down[k] = gap, full_step, value - low
         cuda.atomic.max(cells, turn + _PARTNER, tagged(gap * full_step, k) if falls else nothing)
         cuda.atomic.max(cells, turn + _WORST, tagged(gap, k) if falls else nothing)
@@ -110,9 +112,9 @@ def solve_sets(
                 centre = top - 0.5 * violation
             was = value
             if k == i:
-                value = high if step >= room_up * SNAP - RESIDUE * abs(high) else value + step
+                value = high if _reaches(high, room_up, step) else value + step
             if k == j:
-                value = low if step >= room_down * SNAP - RESIDUE * abs(low) else value - step
+                value = low if _reaches(low, room_down, step) else value - step
             if (k == i) | (k == j) and value == was and step < room_up and step < room_down:
                 cuda.atomic.add(cells, _LOST, 1)
             taken, settled = taken + 1, 0

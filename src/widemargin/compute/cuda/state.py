@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from widemargin.compute.cpu import shrink_threshold
 from widemargin.compute.cuda.block import MOST_THREADS, WARP, blocks_for
 from widemargin.compute.cuda.product import Runs
 from widemargin.compute.cuda.selection import choose, deal, mark_active
@@ -29,7 +30,7 @@ _BLOCK_ENTRIES = 2**25
 _MOST_SHARES, _ENOUGH_BLOCKS = 32, 256
 # Narrowing is work for the host. Shrinking pays only where a round's product takes this many
 # seconds, about a third of what its SMO does.
-_SHRINK_FROM_SECONDS, _SHRINK_BELOW = 3e-4, 0.4
+_SHRINK_FROM_SECONDS = 3e-4
 # A shortlist pays only where applying one move takes as long as the host does over ten slots.
 _SHORTLIST_FROM_SECONDS = 6e-7
 # The host takes Newton steps one by one, but the card takes all the problems' SMO steps at once,
@@ -52,7 +53,7 @@ class CudaState(State):
         self.newton_cost = max(1.0, problems / _STEP_SLOWNESS)
         self._cache = None if self.whole.all() else work.cache_for(batch, problems * size)
         each = 0.0 if self._cache else work.seconds_per_value
-        self.shrink_below = _SHRINK_BELOW * (slots * size * each > _SHRINK_FROM_SECONDS)
+        self.shrink_below = shrink_threshold(False) * (slots * size * each > _SHRINK_FROM_SECONDS)
         self.cached = largest * each < _SHORTLIST_FROM_SECONDS
 
         self._slots = Runs.of(card, batch.rows, batch.bounds)

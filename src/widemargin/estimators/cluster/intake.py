@@ -68,7 +68,17 @@ def by_rows(X: da.Array) -> da.Array:
     return X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
 
 
-def plain_block(block: Any) -> Matrix:
+def joined(blocks: list[Any]) -> Matrix:
+    """As one matrix, which is sparse if any of them is."""
+    blocks = [_plain(block) for block in [b for b in blocks if b.shape[0]] or blocks[:1]]
+    if len(blocks) == 1:
+        return blocks[0]
+    return stacked(
+        [*map(sparse.csr_matrix, blocks)] if any(map(sparse.issparse, blocks)) else blocks
+    )
+
+
+def _plain(block: Any) -> Matrix:
     """A frame becomes an array, and any of SciPy's or the `sparse` package's formats, CSR."""
     if hasattr(block, "to_numpy"):
         dtype = np.float32 if (block.dtypes == np.float32).all() else np.float64
@@ -85,7 +95,9 @@ def take_in(
     blocks, y, weight = together(
         partial(_persist, crew), X=by_rows(X) if is_array else X, y=y, sample_weight=weight
     )
-    if not (is_array and _is_small(estimator, X.shape[0], X.size)):
+    # A frame has no more entries than bytes, which the scheduler knows without running a task.
+    entries = X.size if is_array else crew.n_bytes([*blocks])
+    if not _is_small(estimator, entries / max(X.shape[1], 1), entries):
         facts = _Facts(*map(np.array, zip(*crew.ask(_inspect, blocks), strict=True)))
         if not _is_small(estimator, facts.n_rows.sum(), facts.entries.sum()):
             return _chunks(crew, clone(estimator), blocks, y, weight, facts, X.shape[1])
@@ -100,12 +112,9 @@ def _is_small(estimator: Any, n_rows: float, entries: float) -> bool:
 
 def _fetched(crew: Crew, estimator: Any, *inputs: Any) -> Fetched:
     found = crew.results([[*value] if isinstance(value, _Blocks) else [] for value in inputs])
-    blocks = [plain_block(block) for block in found[0] if block.shape[0]]
-    if not blocks:
+    if not (X := joined(found[0])).shape[0]:
         raise InputError("X has no rows.")
-    if any(map(sparse.issparse, blocks)):
-        blocks = list(map(sparse.csr_matrix, blocks))
-    X = checked_rows(copy.copy(estimator), stacked(blocks), reset=True)
+    X = checked_rows(copy.copy(estimator), X, reset=True)
     y, weight = (
         np.concatenate([piece for piece in pieces if len(piece)] or pieces) if pieces else given
         for pieces, given in zip(found[1:], inputs[1:], strict=True)
@@ -158,7 +167,7 @@ def _inspect(block: Any) -> _Facts:
 
 def _converted(block: Any, first: int, checker: Any, as_sparse: bool) -> Matrix:
     with placed(first):
-        X = checked_rows(copy.copy(checker), plain_block(block), reset=True)
+        X = checked_rows(copy.copy(checker), _plain(block), reset=True)
     if sparse.issparse(X):
         return X
     return sparse.csr_matrix(X) if as_sparse else np.ascontiguousarray(X)

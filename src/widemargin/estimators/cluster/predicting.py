@@ -7,18 +7,21 @@ import dask
 import dask.array as da
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import DataNode, Task, TaskRef
+from dask.task_spec import DataNode, List, Task, TaskRef
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.core.arrays import Array
 from widemargin.estimators.cluster.intake import (
     by_rows,
     check_columns,
+    joined,
     placed,
-    plain_block,
     unnamed,
 )
 from widemargin.estimators.lazy import is_framed
+
+# An array this small takes less time to predict in one task than Dask does to schedule several.
+_ONE_TASK_ENTRIES = 2**17
 
 
 def lazily(estimator: Any, method: str, X: Any) -> Any:
@@ -32,25 +35,33 @@ def lazily(estimator: Any, method: str, X: Any) -> Any:
     if is_framed(X):
         model, meta = dask.delayed(estimator, key, traverse=False), _indexed(empty, X._meta)
         return X.map_partitions(_partition, model, method, empty, meta=meta)
-    X, graph = by_rows(X), {key: DataNode(key, estimator)}
-    for k, (block,) in enumerate(X.__dask_keys__()):
+    X = by_rows(X)
+    graph: dict[Any, Any]
+    blocks = [TaskRef(block) for (block,) in X.__dask_keys__()]
+    if X.size <= _ONE_TASK_ENTRIES:
+        runs, sizes, graph, model = [blocks], (len(X),), {}, DataNode(key, estimator)
+    else:
+        runs, sizes = [[block] for block in blocks], X.chunks[0]
+        graph, model = {key: DataNode(key, estimator)}, TaskRef(key)
+    for k, run in enumerate(runs):
         own = (name, k, 0)[: 1 + empty.ndim]
-        graph[own] = Task(own, _block, TaskRef(block), TaskRef(key), method, empty, k)
+        graph[own] = Task(own, _block, List(*run), model, method, empty, k)
     layers = HighLevelGraph.from_collections(name, graph, [X])
-    return da.Array(layers, name, (X.chunks[0], *zip(empty.shape[1:])), meta=empty)
+    return da.Array(layers, name, (sizes, *zip(empty.shape[1:])), meta=empty)
 
 
 def _block(
-    block: Any, estimator: Any, method: str, empty: Array, number: int, kind: str = "chunk"
+    blocks: list[Any], estimator: Any, method: str, empty: Array, number: int, kind: str = "chunk"
 ) -> Array:
     with placed(number, kind):
-        return getattr(estimator, method)(plain_block(block)) if block.shape[0] else empty
+        rows = joined(blocks)
+        return getattr(estimator, method)(rows) if rows.shape[0] else empty
 
 
 def _partition(
     frame: Any, estimator: Any, method: str, empty: Array, partition_info: Any = None
 ) -> Any:
-    values = _block(frame, estimator, method, empty, partition_info["number"], "partition")
+    values = _block([frame], estimator, method, empty, partition_info["number"], "partition")
     return _indexed(values, frame)
 
 

@@ -16,7 +16,6 @@ from widemargin.compute.cluster.level import Level, Picked, pick
 from widemargin.compute.rounding import mass
 from widemargin.compute.rows import Frame
 from widemargin.compute.smo import Moves
-from widemargin.compute.state import Work
 from widemargin.compute.workspace import Workspace
 from widemargin.core.arrays import Array
 from widemargin.core.dual import Batch, Dual, bounds_of
@@ -31,27 +30,20 @@ _SAMPLE_ROWS = 4000
 
 @dataclass(eq=False, kw_only=True)
 class CoreSetup(Setup):
-    """Starts in the workers' frame and precision, so that their scores are its own.
-
-    `dtype` is None until that precision has been chosen.
-    """
+    """Keeps the workers' frame, so that their scores are its own."""
 
     origin: Frame
-    dtype: Any
     # Computes `exact_scores` on the workers.
     recheck: Callable[[Batch, Moves], tuple[Array, Array]] | None = None
 
     @classmethod
-    def of(cls, sample: Setup, X: Any, dtype: Any, recheck: Any = None) -> "CoreSetup":
+    def of(cls, sample: Setup, X: Any, recheck: Any = None) -> "CoreSetup":
         same = {f.name: getattr(sample, f.name) for f in fields(Setup) if f.name[0] != "_"}
-        return cls(**same | {"X": X}, origin=sample.frame, dtype=dtype, recheck=recheck)
+        return cls(**same | {"X": X}, origin=sample.frame, recheck=recheck)
 
     @property
     def frame(self) -> Frame:
         return self.origin
-
-    def first_workspace(self, dual: Dual) -> Work:
-        return super().first_workspace(dual) if self.dtype is None else self.workspace(self.dtype)
 
     def exact_scores(self, targets: Batch, moves: Moves) -> tuple[Array, Array]:
         return (self.recheck or super().exact_scores)(targets, moves)
@@ -84,9 +76,7 @@ def gather_core(
     batch = Batch.of_segments(y.argsort(kind="stable"), bounds, numbers.reshape(parts.shape))
     dual = Dual(batch, gathered.dual.variables, gathered.dual.groups)
     recheck = partial(_exact_scores, state, gathered)
-    return Core(
-        gathered, classes, dual, CoreSetup.of(team.setup, gathered.shard.X, team.dtype, recheck)
-    )
+    return Core(gathered, classes, dual, CoreSetup.of(team.setup, gathered.shard.X, recheck))
 
 
 def _exact_scores(

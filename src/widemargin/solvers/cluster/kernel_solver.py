@@ -26,6 +26,8 @@ _DOUBT_WIDTH = 30
 _LEAST_GROWTH = 8000
 # Folds need the rows that might replace the support vectors: half as many, and this many more.
 _SPARE_ROWS = 64
+# Far more than any cluster has, so that a slot and its shard make one number.
+_MOST_SHARDS = 2**20
 
 
 class Answer(NamedTuple):
@@ -53,8 +55,7 @@ class ClusterSolver:
         while True:
             core, solution = self._solve_core(solution)
             self.levels = state.moved(core.gathered, self._before, _layers(core, solution))[0]
-            offset, _, tube = solution.decision
-            multipliers = np.column_stack([offset + tube, offset - tube])
+            multipliers = _multipliers(solution)
             reviews = self._review(multipliers)
             if solution.collapsed.any() or not any(shard.doubts for shard in reviews):
                 return Answer(core, solution)
@@ -121,29 +122,35 @@ class ClusterSolver:
             move_start(core.dual, guess)
         self._names = _slot_names(core)
         left = 0 if stopped else setup.max_steps - int(self.steps.max())
-        solution = solve(replace(setup, max_steps=left), core.dual, near)
+        solution = solve(replace(setup, max_steps=left), core.dual, near, state.team.dtype)
         self.steps += solution.steps
         return Answer(core, solution._replace(steps=self.steps))
 
     def _near(self, core: Core) -> tuple[Array, Array] | None:
         """The workers' β and scores, unless the core's rows call for another frame than theirs."""
-        same = core.setup.first_workspace(core.dual).frame.shape == self.state.team.frame.shape
+        team = self.state.team
+        same = core.setup.workspace(team.dtype).frame.shape == team.frame.shape
         return (core.dual.variables.net(), core.gathered.score.copy()) if same else None
 
     def around_margin(self, answer: Answer) -> Answer:
         """The solution over the rows that calibration needs, and a sample of the others."""
         core, solution = answer
-        offset, _, tube = solution.decision
         most = int(np.count_nonzero(solution.beta)) // 2 + _SPARE_ROWS * self.parts.size
-        self._hold(self._review(np.column_stack([offset + tube, offset - tube]), most, np.inf))
+        self._hold(self._review(_multipliers(solution), most, np.inf))
         core = gather_core(self.state, self.levels, self.held, self.parts, sampled=True)
         beta, score = core.dual.variables.net(), core.gathered.score
         return Answer(core, solution._replace(beta=beta, score=score))
 
 
+def _multipliers(solution: Solution) -> Array:
+    """Those that give its decision functions."""
+    offset, _, tube = solution.decision
+    return np.column_stack([offset + tube, offset - tube])
+
+
 def _slot_names(core: Core) -> Any:
     """A number for each slot, which stays the same when the core grows."""
-    return core.gathered.slots * 2**20 + core.gathered.homes
+    return core.gathered.slots * _MOST_SHARDS + core.gathered.homes
 
 
 def _layers(core: Core, solution: Solution) -> Array:

@@ -156,7 +156,7 @@ def _with_class_numbers(shard: Shard, classes: Classes) -> Shard:
 def _team(chunks: Chunks, shards: list[Future], sample: Setup, cache_size: float | None) -> Team:
     """The precision is chosen as in a local fit, from the sample and each shard's longest row."""
     longest, weights = zip(*chunks.crew.ask(_extremes, shards, frame=sample.frame), strict=True)
-    setup = CoreSetup.of(sample, stacked([sample.X, *longest]), None)
+    setup = CoreSetup.of(sample, stacked([sample.X, *longest]))
     everyone = Batch.of_rows(np.zeros(1, np.int64), np.arange(2))
     dual = build(bounded(setup), everyone, np.ones(1), np.array([max(weights)]))
     work = setup.first_workspace(replace(dual, batch=replace(everyone, sizes=chunks.bounds[-1:])))

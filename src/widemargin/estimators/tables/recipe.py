@@ -87,7 +87,9 @@ def follow(
     """A classifier's `y` holds places in `labels`. X and y may be Dask arrays."""
     centre, unit = 0.0, 1.0
     if y is not None and recipe.scale and recipe.estimator.endswith("SVR"):
-        centre, unit = float(y.mean()), float(y.std()) or 1.0
+        centre = float(y.mean())
+        # In Dask 2025.5, `std` is NaN if a chunk is empty.
+        unit = float(((y - centre) ** 2).mean()) ** 0.5 or 1.0
         y = (y - centre) / unit
     with (
         FIT.rewording(labels),

@@ -36,8 +36,18 @@ _SEARCH_ATTRIBUTES = (
 def save(model: Any, path: str | Path) -> None:
     """Write a fitted model to a file: whole, or not at all.
 
-    It may be an estimator, a pipeline of scikit-learn's scalers and then an estimator, or what
-    `load` returned.
+    Parameters
+    ----------
+    model : estimator or Pipeline
+        An SVM from widemargin or `sklearn.svm`, a search, a pipeline of scikit-learn's scalers and
+        then one of those, or what `load` returned. A callable kernel cannot be saved.
+    path : str or Path
+        The file to write. Its name usually ends in `.wm`.
+
+    Examples
+    --------
+    >>> from widemargin import SVC, save
+    >>> save(SVC().fit([[0], [1]], ["low", "high"]), "model.wm")
     """
     if not isinstance(model, Pipeline):
         write_model(path, to_saved(model))
@@ -107,8 +117,28 @@ def _saved_search(search: Any) -> SavedSearch:
 def load(path: str | Path) -> Any:
     """Read a model file. No code in the file is run.
 
-    Returns the estimator that was saved. A model from `widemargin fit`, or one with scalers, comes
-    as a pipeline of its column preparation and its estimator, so that it predicts from raw columns.
+    Parameters
+    ----------
+    path : str or Path
+        A file from `save`, from `widemargin fit` or from LIBSVM.
+
+    Returns
+    -------
+    estimator or Pipeline
+        The estimator that was saved. A model from `widemargin fit`, or one with scalers, comes as a
+        pipeline of its column preparation and its estimator, so that it predicts from raw columns.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, of a newer format, or not a model.
+
+    Examples
+    --------
+    >>> from widemargin import SVC, load, save
+    >>> save(SVC().fit([[0], [1]], ["low", "high"]), "model.wm")
+    >>> load("model.wm").predict([[0.9]]).tolist()
+    ['high']
     """
     saved = read_model(path)
     if FORMULATIONS.get(saved.estimator) != saved.model.formulation.name:

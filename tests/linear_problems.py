@@ -24,6 +24,7 @@ def make(kind, **options):
 
 def never_pivot(monkeypatch):
     """Give small problems to the methods that large ones get."""
+    monkeypatch.setattr(solve, "_SMALL_WORK", 0)
     monkeypatch.setattr(solve, "_solve_l2", lambda *given: solve._iterate(*given, False))
 
 

@@ -11,17 +11,12 @@ from typing import Any
 
 from benchmarks.cases import Case, Data
 from benchmarks.contest import PAUSE_SECONDS, Row
-from benchmarks.linear.runner import LIBLINEAR, DefaultRunner, OurRunner, Peer, PeerRunner, peers_of
+from benchmarks.linear.peers import LIBLINEAR, OPTIMUM_GAP, QUALITY, TOLERANCES, Peer, peers_of
+from benchmarks.linear.runner import DefaultRunner, OurRunner, PeerRunner
 from benchmarks.runner import OURS, SKLEARN, Runner
 from benchmarks.worker import Worker, WorkerError
 from widemargin.files.output import write_whole
 
-# A time counts if the objective is within this share of the optimum.
-QUALITY = 1e-4
-# The optimum comes from our own fit, certified to this gap.
-OPTIMUM_GAP = 1e-7
-# A peer's tolerances, from the loosest.
-TOLERANCES = [float(f"{m}e{e}") for e in range(0, -9, -1) for m in (3, 1)]
 # A peer is stopped at this many times our time, but gets at least this many seconds.
 PATIENCE, LEAST_SECONDS = 10, 5.0
 # As PATIENCE, for scikit-learn's `SVC`, where the target is higher.
@@ -99,7 +94,7 @@ class LinearContest:
     def _best_peer(self, known: dict[str, Any], limit: float) -> tuple[Peer, float] | None:
         """The fastest peer that reaches the quality within the limit, and its loosest tolerance."""
         best = None
-        for peer in peers_of(self.case):
+        for peer in peers_of(self.case.parameters):
             failed, before = known.setdefault(str(peer), []), math.inf
             with Worker(PeerRunner, peer, self.case, self.data) as worker:
                 for tol in (tol for tol in TOLERANCES if tol not in failed):

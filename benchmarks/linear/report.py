@@ -3,7 +3,7 @@
 from statistics import geometric_mean
 
 from benchmarks.linear.cases import HELD_OUT
-from benchmarks.linear.contest import QUALITY
+from benchmarks.linear.peers import QUALITY
 from benchmarks.report import Results, Row, Section, _unless, duration, section_tables
 
 MEAN_TARGET, KERNEL_TARGET, GROWTH_LIMIT = 4, 20, 13

@@ -2,25 +2,24 @@
 
 import numpy as np
 import pytest
-from linear_problems import labels, objective
+from linear_problems import KINDS, labels, make, objective
 from problems import rows
 
-from benchmarks.cases import Case, Data
-from benchmarks.linear import report, runner, scale
-from widemargin import LinearSVC
+from benchmarks.linear import peers, report, scale
 
 
-@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
-@pytest.mark.parametrize("classes", [2, 3])
-def test_each_peer_reaches_the_objective_of_our_penalised_fit(loss, classes):
-    X = rows(200, 4)
-    data = Data(X, labels("hinge", X, classes)[::-1].astype(float), X, "training")
-    case = Case("case", "fit", "", {"loss": loss}, "LinearSVC")
-    ours = LinearSVC(loss=loss, intercept_scaling=1, tol=1e-9).fit(X, data.y)
-    optimum = objective(ours, X, data.y)
-    assert runner.objective(data, loss, ours.coef_, ours.intercept_) == pytest.approx(optimum)
-    for peer in runner.peers_of(case):
-        reached = runner.PeerRunner(peer, case, data).fit_to(1e-4)[1]
+@pytest.mark.parametrize(
+    ("kind", "classes"), [("squared", 2), ("hinge", 2), *((kind, 3) for kind in KINDS)]
+)
+def test_each_peer_reaches_the_objective_of_our_penalised_fit(kind, classes):
+    X, ours = rows(200, 4), make(kind, C=0.5, intercept_scaling=1, tol=1e-9)
+    y = labels(kind, X, classes)[::-1].astype(float)
+    settings = {"loss": ours.loss, "C": 0.5} | KINDS[kind][1]
+    optimum = objective(ours.fit(X, y), X, y)
+    assert peers.objective(settings, X, y, ours.coef_, ours.intercept_) == pytest.approx(optimum)
+    for peer in peers.peers_of(settings):
+        found = peer.coefficients(peer.fit(settings, X, y, 1e-4))
+        reached = peers.objective(settings, X, y, *found)
         assert optimum * (1 - 1e-8) <= reached <= optimum * 1.02
 
 

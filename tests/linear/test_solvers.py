@@ -13,7 +13,7 @@ from sklearn.datasets import load_digits
 
 from widemargin import SVC, SVR, verify
 from widemargin.core.linear_form import LinearForm
-from widemargin.solvers.linear import solve, steps
+from widemargin.solvers.linear import coordinate, l1, solve, start, steps
 from widemargin.solvers.linear.design import Design
 from widemargin.solvers.linear.line_search import best_length
 from widemargin.solvers.linear.problem import Problem, Terms
@@ -36,8 +36,10 @@ def test_products_match_numpy(form, dtype, density):
     full = np.column_stack([X, np.ones(9000)])[chosen]
     gram = full.T * weight @ full
     np.testing.assert_allclose(design.products(chosen, w), full @ w, atol=1e-12)
+    many = random.normal(size=(5, 71))
+    np.testing.assert_allclose(design.products_with_each(chosen, many), full @ many.T, atol=1e-12)
     np.testing.assert_allclose(design.total(chosen, weight), weight @ full, atol=1e-10)
-    np.testing.assert_allclose(np.tril(design.gram(chosen, weight)), np.tril(gram), atol=1e-10)
+    np.testing.assert_allclose(design.gram(chosen, weight), gram, atol=1e-10)
     np.testing.assert_allclose(design.diagonal(chosen, weight), gram.diagonal())
     np.testing.assert_allclose(design.lengths, np.square(X, dtype=float).sum(axis=1))
     for some in chosen[:9], chosen[:2000]:
@@ -81,7 +83,7 @@ def wide(n=300, d=3000, seed=0):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("intercept", INTERCEPTS)
 def test_text_needs_only_coordinate_descent(monkeypatch, kind, intercept):
-    for name in ("Newton", "JointNewton", "pivot"):
+    for name in ("Newton", "direct_newton", "pivot"):
         monkeypatch.delattr(solve, name)
     X = wide()
     y = labels(kind, X)
@@ -128,6 +130,7 @@ def test_few_rows_need_only_pivoting(monkeypatch, kind, intercept, form, width):
     y = labels(kind, X, 2, noise=3)
     with monkeypatch.context() as patch:
         patch.delattr(solve, "_iterate")
+        patch.setattr(solve, "_SMALL_WORK", 0)
         model = make(kind, tol=1e-7, **intercept).fit(form(X), y)
     assert verify(model, X, y).converged
 
@@ -138,6 +141,42 @@ def test_pivoting_takes_over_when_descent_on_wide_rows_is_slow(monkeypatch, kind
     X = sparse.hstack([wide(), 30 * rows(300, 20)], "csr")
     y = labels(kind, X, 2)
     assert verify(make(kind, C=10).fit(X, y), X, y).converged
+
+
+@pytest.mark.parametrize("kind", [*L2_KINDS, "l1"])
+@pytest.mark.parametrize("intercept", INTERCEPTS)
+@pytest.mark.parametrize("form", FORMS)
+def test_a_small_problem_needs_only_compiled_steps(monkeypatch, kind, intercept, form):
+    for name in ("_solve_l2", "solve_l1"):
+        monkeypatch.delattr(solve, name)
+    X = form(rows(600, 15, 0.7) * np.resize([30, 1, 0.1], 15) + 1)
+    y, weight = labels(kind, X), np.arange(600) % 4
+    assert verify(make(kind, **intercept).fit(X, y, weight), X, y, weight).converged
+
+
+@pytest.mark.parametrize("intercept", INTERCEPTS)
+@pytest.mark.parametrize("shape", ["narrow", "wide", "no factor"])
+def test_l1_descent_converges_on_correlated_columns(monkeypatch, intercept, shape):
+    never_pivot(monkeypatch)
+    if shape == "no factor":
+        monkeypatch.setattr(l1, "FACTORISABLE", 0)
+    X = rows(300, 1200 if shape == "wide" else 30) + 2 * rows(300, 1, seed=1)
+    y = labels("l1", X, 2)
+    assert verify(make("l1", C=0.1, **intercept).fit(X, y), X, y).converged
+
+
+@pytest.mark.parametrize("method", ["descent", "Newton"])
+def test_a_tiny_cost_moves_a_wide_hinges_intercept_all_the_way(monkeypatch, method):
+    X, y = wide(3000), np.arange(3000) % 100 < 53
+    if method == "descent":
+        monkeypatch.delattr(solve, "Newton")
+    else:
+        # Every multiplier is then at a bound, and Newton's first step has no curved term.
+        monkeypatch.setattr(coordinate._Descent, "balance_intercept", lambda *given: None)
+        monkeypatch.setattr(start, "_WARM", 1.0)
+    model = make("hinge", C=1e-5).fit(X, y)
+    assert verify(model, X, y).converged
+    assert model.intercept_ == pytest.approx(1, abs=1e-2)
 
 
 @pytest.mark.parametrize("scaling", [np.inf, 2.0, 0.0])
@@ -162,8 +201,13 @@ def test_a_huge_cost_on_text_with_contradictory_copies_converges(monkeypatch, ki
     assert verify(make(kind, C=2.0**15).fit(X, y), X, y).converged
 
 
-def test_crammer_singer_on_unscaled_pixels_needs_no_factorisation(monkeypatch):
-    monkeypatch.delattr(solve, "JointNewton")
+@pytest.mark.parametrize("method", ["descent", "Newton"])
+def test_crammer_singer_on_unscaled_pixels_needs_only_one_method(monkeypatch, method):
+    if method == "descent":
+        monkeypatch.setattr(solve, "FACTORISABLE", 0)
+    else:
+        monkeypatch.setattr(solve, "_JOINT_ROWS", 0)
+        monkeypatch.delattr(solve, "descend_jointly")
     X, y = (part[:600] for part in load_digits(return_X_y=True))
     assert verify(make("joint").fit(X, y), X, y).converged
 
@@ -174,7 +218,7 @@ def test_a_start_from_a_sample_leads_to_the_same_optimum(monkeypatch, kind, rare
     X = rows(20_000, 6) * [1, 10, 100, 0.1, 1, 1]
     y = 1 * (np.arange(len(X)) == 77) if rare else labels(kind, X, 2)
     sampled = make(kind, tol=1e-10).fit(X, y)
-    monkeypatch.setattr(solve, "_LEAST_TERMS", 10**9)
+    monkeypatch.setattr(start, "_LEAST_TERMS", 10**9)
     np.testing.assert_allclose(
         values(sampled, X), values(make(kind, tol=1e-10).fit(X, y), X), atol=2e-3
     )

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.certificate import Certificate
+from widemargin.core.docstrings import borrowing
 from widemargin.core.errors import InputError
 from widemargin.core.linear_form import LinearForm
 from widemargin.estimators.fitting import Estimator
@@ -62,6 +63,7 @@ class LinearEstimator(Estimator):
 
     @property
     def model_(self) -> LinearModel:
+        """The fitted model as plain arrays, with any edits to `coef_` and `intercept_`."""
         weights = self._weights()
         return LinearModel(
             **self._proof,
@@ -94,7 +96,17 @@ class LinearEstimator(Estimator):
 
     @by_block
     def predict(self, X: Any) -> Array:
-        """For each row of X, its class or its regression value."""
+        """Each row's class, or its regression value.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_rows, n_columns)
+            The rows, with the columns that `fit` saw.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+        """
         return linear_predictions(self._values(X), getattr(self, "classes_", None))
 
 
@@ -106,7 +118,8 @@ class LinearSVC(ClassifierMixin, LinearEstimator):
     penalty : {"l2", "l1"}, default "l2"
         "l1" sets coefficients to exactly zero, and needs the squared hinge.
     loss : {"squared_hinge", "hinge"}, default "squared_hinge"
-    dual : "auto" or bool
+        The cost of a row that falls short of the margin: the square of how far, or how far.
+    dual : "auto" or bool, default "auto"
         Has no effect. The solver is chosen from the shape of the data.
     tol : float, default 1e-4
         The largest relative duality gap that counts as converged.
@@ -116,6 +129,7 @@ class LinearSVC(ClassifierMixin, LinearEstimator):
         One problem for each class against the rest, or one for all. "crammer_singer" ignores
         `penalty` and `loss`, and always penalises the intercept.
     fit_intercept : bool, default True
+        False holds the intercept at zero.
     intercept_scaling : float, optional
         By default the intercept is not penalised. A number s penalises b / s like a coefficient,
         as scikit-learn does.
@@ -141,11 +155,26 @@ class LinearSVC(ClassifierMixin, LinearEstimator):
     certificate_ : Certificate
         `converged`, `kkt_violation` and `duality_gap`, for the worst class.
     coef_ : array of shape (1, n_columns) for two classes, or else (n_classes, n_columns)
-    intercept_ : array of shape (1,) or (n_classes,), or 0.0 without `fit_intercept`
+        Each decision function's weights. With two classes, it is positive for `classes_[1]`.
+    intercept_ : array of shape (1,) or (n_classes,)
+        Each decision function's constant, or 0.0 without `fit_intercept`.
     n_iter_ : int
         The most Newton steps, and rounds of the other methods, that any class took.
-    classes_, n_features_in_, feature_names_in_
-        As in scikit-learn.
+    classes_ : array of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : array of shape (n_columns,)
+        The columns' names, if X was a data frame that names them with strings.
+
+    Examples
+    --------
+    >>> from widemargin import LinearSVC
+    >>> model = LinearSVC(loss="hinge").fit([[0, 0], [1, 1], [3, 3], [4, 4]], ["a", "a", "b", "b"])
+    >>> model.coef_.round(3), model.intercept_.round(3)
+    (array([[0.5, 0.5]]), array([-2.]))
+    >>> model.predict([[1, 2], [3, 2]]).tolist(), model.certificate_.converged
+    (['a', 'b'], True)
     """
 
     score = computing(ClassifierMixin.score)
@@ -180,7 +209,18 @@ class LinearSVC(ClassifierMixin, LinearEstimator):
 
     @by_block
     def decision_function(self, X: Any) -> Array:
-        """(n_rows, n_classes) values, or for two classes (n_rows,), positive for `classes_[1]`."""
+        """The values of w·x + b.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_rows, n_columns)
+            The rows, with the columns that `fit` saw.
+
+        Returns
+        -------
+        array of shape (n_rows, n_classes), or (n_rows,) for two classes
+            With two classes, it is positive for `classes_[1]`.
+        """
         values = self._values(X)
         return values[:, 0] if values.shape[1] == 1 else values
 
@@ -199,6 +239,7 @@ class LinearSVC(ClassifierMixin, LinearEstimator):
         return self
 
 
+@borrowing(LinearSVC)
 class LinearSVR(RegressorMixin, LinearEstimator):
     """Linear support vector regression, as `sklearn.svm.LinearSVR`, with a certificate.
 
@@ -206,10 +247,38 @@ class LinearSVR(RegressorMixin, LinearEstimator):
     ----------
     epsilon : float, default 0.0
         Errors up to this size cost nothing.
+    tol, C
+        As for `LinearSVC`.
     loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default "epsilon_insensitive"
+        The cost of an error: how far it is over `epsilon`, or the square of that.
+    fit_intercept, intercept_scaling, dual, verbose, random_state
+        As for `LinearSVC`.
+    max_iter : int, default -1
+        A limit on the steps, or -1 for none. A fit ends without one.
+    n_jobs, device, max_time, warm_start
+        As for `LinearSVC`.
 
-    The other parameters, and the attributes, are those of `LinearSVC`, except that `coef_` has the
-    shape (n_columns,).
+    Attributes
+    ----------
+    certificate_ : Certificate
+        `converged`, `kkt_violation` and `duality_gap`.
+    coef_ : array of shape (n_columns,)
+        The weights.
+    intercept_ : array of shape (1,)
+        The constant, or 0.0 without `fit_intercept`.
+    n_iter_ : int
+        The Newton steps, and rounds of the other methods, that the fit took.
+    n_features_in_, feature_names_in_
+        As for `LinearSVC`.
+
+    Examples
+    --------
+    One wild value does not move the line.
+
+    >>> from widemargin import LinearSVR
+    >>> model = LinearSVR(C=10).fit([[0], [1], [2], [3], [4]], [1, 3, 50, 7, 9])
+    >>> model.predict([[10]]).round(3)
+    array([21.])
     """
 
     score = computing(RegressorMixin.score)
@@ -254,11 +323,29 @@ def l1_min_c(
     Parameters
     ----------
     X : array, data frame or sparse matrix of shape (n_rows, n_columns)
+        The training rows.
     y : array of shape (n_rows,)
+        Their labels.
     loss : {"squared_hinge", "log"}, default "squared_hinge"
         That of `LinearSVC`, or of logistic regression.
-    fit_intercept, intercept_scaling
-        As for `LinearSVC`. A penalised intercept counts as a coefficient, and a free one does not.
+    fit_intercept : bool, default True
+        Whether the model has an intercept.
+    intercept_scaling : float, optional
+        The model's. A penalised intercept counts as a coefficient, and a free one does not.
+
+    Returns
+    -------
+    float
+        The least C that is worth trying.
+
+    Examples
+    --------
+    >>> from widemargin import LinearSVC, l1_min_c
+    >>> X, y = [[0], [1], [2], [3]], [0, 0, 1, 1]
+    >>> l1_min_c(X, y)
+    0.125
+    >>> [bool(LinearSVC("l1", C=C).fit(X, y).coef_.any()) for C in (0.12, 0.13)]
+    [False, True]
     """
     options = {"loss": loss, "fit_intercept": fit_intercept, "intercept_scaling": intercept_scaling}
     check_parameters(options)

@@ -37,6 +37,13 @@ class LinearModel:
     classes: Array | None = None
     class_weight: Array | None = None
 
+    def multipliers(self, m: int, least_rows: int = 0) -> Array:
+        """Row m of `dual`, dense, and padded with zeros. SciPy's indexing takes far longer."""
+        own, size = slice(*self.dual.indptr[m : m + 2]), max(self.dual.shape[1], least_rows)
+        return np.bincount(self.dual.indices[own], self.dual.data[own], size).astype(
+            float, copy=False
+        )
+
 
 def row_blocks(X: Matrix) -> list[slice]:
     """Runs of rows that are short enough to hold in float64."""

@@ -86,10 +86,7 @@ class Function:
 
     def __init__(self, model: LinearModel, m: int, sign: Array, y: Array, cost: Array) -> None:
         self.model, self.m, self.form, self.y, self.cost = model, m, model.formulation, y, cost
-        self.applies, beta = (
-            np.stack([sign >= 0, sign <= 0]) & (cost > 0),
-            dense(model.dual[[m]])[0],
-        )
+        self.applies, beta = np.stack([sign >= 0, sign <= 0]) & (cost > 0), model.multipliers(m)
         most = math.inf if self.form.squared else cost
         self.alpha = np.clip(np.stack([beta, -beta]), 0, most) * self.applies
         self.safe_cost = np.where(cost > 0, cost, 1.0)

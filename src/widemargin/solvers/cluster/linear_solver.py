@@ -21,7 +21,8 @@ from widemargin.solvers.linear.problem import (
     relative,
     side_totals,
 )
-from widemargin.solvers.linear.solve import NARROW, flat_fit, polished, rough_start
+from widemargin.solvers.linear.solve import flat_fit, polished
+from widemargin.solvers.linear.start import NARROW, rough_start
 from widemargin.solvers.linear.steps import ConjugateStep, DirectStep, Hessian
 
 # The best intercepts lie among this many of each chunk's kinks on either side of a good one.

@@ -18,7 +18,7 @@ from widemargin.core.linear_form import LinearForm
 from widemargin.solvers.linear.design import Design
 from widemargin.solvers.linear.line_search import search_line, slope_at
 from widemargin.solvers.linear.problem import Point, Problem, Terms
-from widemargin.solvers.linear.solve import neutral_multipliers
+from widemargin.solvers.linear.start import neutral_multipliers
 from widemargin.solvers.linear.steps import DirectStep
 from widemargin.solvers.linear.sweep import Response, Sweep
 

@@ -25,8 +25,8 @@ class Budget:
     def spent(self) -> bool:
         return self.steps >= self.most_steps or self.run.out_of_time
 
-    def count(self, gap: float) -> None:
-        self.steps += 1
+    def count(self, gap: float, steps: int = 1) -> None:
+        self.steps += steps
         self.run.count_round(gap)
 
 

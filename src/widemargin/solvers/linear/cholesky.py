@@ -1,6 +1,7 @@
 """Cholesky factors, which compiled code can solve with and take rows out of."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
@@ -62,19 +63,49 @@ def _substitute(factor: Array, x: Array) -> None:
     backward(factor, x)
 
 
-def solve_positive(matrix: Array, vector: Array) -> Array:
+@compiled
+def descend_quadratic(
+    factor: Array, members: Array, gradient: Array, sides: Array, w: Array, step: Array, most: int
+) -> None:
+    """Take the `members` of w towards a quadratic's minimum, leaving at zero those that reach it.
+
+    `factor` is their Hessian's, and `gradient` is theirs. `sides` is the sign that each must keep.
+    """
+    for size in range(len(members), max(len(members) - most, 0), -1):
+        for i in range(size):
+            step[i] = -gradient[members[i]]
+        forward(factor, step[:size])
+        backward(factor, step[:size])
+        share, blocked = 1.0, -1
+        for i in range(size):
+            j = members[i]
+            if sides[j] * (w[j] + share * step[i]) < 0:
+                share, blocked = -w[j] / step[i], i
+        for i in range(size):
+            w[members[i]] += share * step[i]
+            gradient[members[i]] *= 1 - share
+        if blocked < 0:
+            break
+        w[members[blocked]] = 0.0
+        drop(factor, members, blocked, size)
+
+
+def factorise(matrix: Array) -> Array:
     """From the lower triangle of a positive semidefinite matrix, whose diagonal this changes.
 
-    `vector` may be several, as rows.
+    A matrix with no factor, such as one that has overflowed, gets the identity's.
     """
-    diagonal, solution = matrix.reshape(-1)[:: len(matrix) + 1], vector.copy()
+    diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
     for jitter in _JITTERS:
         diagonal *= 1 + jitter
-        try:
-            factor = np.ascontiguousarray(np.linalg.cholesky(matrix))
-        except np.linalg.LinAlgError:
-            continue
-        for one in solution.reshape(-1, len(matrix)):
-            _substitute(factor, one)
-        break
+        with suppress(np.linalg.LinAlgError):
+            return np.ascontiguousarray(np.linalg.cholesky(matrix))
+    return np.eye(len(matrix))
+
+
+def solve_positive(matrix: Array, vector: Array) -> Array:
+    """`matrix` is as for `factorise`. `vector` may be several, as rows."""
+    factor, solution = factorise(matrix), vector.copy()
+    for one in solution.reshape(-1, len(matrix)):
+        _substitute(factor, one)
     return solution

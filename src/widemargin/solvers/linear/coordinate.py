@@ -15,6 +15,7 @@ import numpy as np
 from widemargin.compute.jit import compiled, inner
 from widemargin.compute.simd import prefetch
 from widemargin.core.arrays import Array
+from widemargin.solvers.intercept import best_intercept
 from widemargin.solvers.linear.budget import Budget
 from widemargin.solvers.linear.problem import Evidence, Point, Problem, Terms, term_gap
 from widemargin.solvers.linear.rows import (
@@ -33,12 +34,16 @@ _REACH = 0.02
 _ROUND_GAIN, _ROUND_SWEEPS, _MOST_SWEEPS = 1e-5, 30, 1000
 # Newton's method takes over after a round that leaves more than this share of the gap.
 _SLOW = 0.25
+# Under this gap, it would be dearer than a few more rounds, so that share is for this many.
+_NEAR, _NEAR_ROUNDS = 1e-2, 3
 # How many rows ahead a sweep starts loading.
 _AHEAD = 4
 # A sweep leaves less gap than it met, by about the factor that it gained, but at most by this one.
 _BEST_RATE = 0.25
 # After a sweep that leaves this share of the gap, steps overshoot, which saves a fifth of them.
 _CRAWLING, _STRETCH = 0.45, 1.3
+# A crawl is mostly a few similar rows' doing, so those that moved most are then visited again.
+_REVISITS = 3
 
 
 @inner
@@ -107,13 +112,16 @@ def _best_multiple(problem: Problem, alpha: Array) -> Point:
 
 def descend(problem: Problem, start: Point, aim: float, budget: Budget) -> Evidence:
     """Go on until the gap is at most `aim`, or progress is slow."""
-    descent, before = _Descent(problem, start, budget), math.inf
+    descent, gaps = _Descent(problem, start, budget), [math.inf] * _NEAR_ROUNDS
     (w, alpha), terms = descent.point, problem.terms
     slack = problem.slack(w) if alpha.any() else terms.target - terms.sign * w[-1]
     evidence = problem.certify(descent.point, slack)
-    while aim < evidence.gap < _SLOW * before and not budget.spent:
+    while evidence.gap > aim and not budget.spent:
+        if not evidence.gap < _SLOW * gaps[-_NEAR_ROUNDS if evidence.gap < _NEAR else -1]:
+            break
         if descent.sweeps:
-            before = evidence.gap
+            gaps.append(evidence.gap)
+            descent.balance_intercept(slack, aim)
         descent.run_round(slack, max(_ROUND_GAIN * min(evidence.gap, 1), aim / 2), evidence.primal)
         slack = problem.slack(w)
         evidence = problem.certify(descent.point, slack)
@@ -131,6 +139,18 @@ class _Descent:
         self.reach = _REACH * problem.design.typical_length if self.free else scaling**2
         self.net = float(w[-1])
         w[-1] = start.w[-1] if self.free else self.reach * self.net
+
+    def balance_intercept(self, slack: Array, aim: float) -> None:
+        """Move a hinge's free b to its best value, if Σ α y is far from 0. `slack` follows.
+
+        At a tiny C the multipliers are too small to push it there.
+        """
+        _, sign, _, cost = self.problem.terms
+        unbalanced = self.free and abs(self.net) > aim * self.point.alpha.sum()
+        if unbalanced and not self.problem.form.squared:
+            shift = best_intercept(sign * slack, cost, cost[sign > 0].sum())
+            self.point.w[-1] += shift
+            slack -= sign * shift
 
     def run_round(self, slack: Array, goal: float, objective: float) -> None:
         """Sweep until the relative gap seems to be `goal`."""
@@ -151,7 +171,22 @@ class _Descent:
 
     def _sweep(self, order: Array, stretch: float, clearance: Array) -> float:
         """Returns the gap that it met."""
-        design, self.sweeps = self.problem.design, self.sweeps + 1
+        alpha = self.point.alpha
+        before = alpha[order] if stretch > 1 else None
+        gap, squares, moved = self._visit(order, stretch, clearance)
+        if before is not None:
+            change = np.square(alpha[order] - before)
+            restless = order[change * moved > change.sum()]
+            self._visit(np.concatenate([restless] * _REVISITS), stretch, clearance)
+        # A violation is mostly how far the other terms moved a slack since its last visit.
+        clearance -= math.sqrt(squares / (moved or 1))
+        if self.free:
+            self.point.w[-1] += self.reach * self.net
+            gap += 0.5 * self.reach * self.net * self.net
+        return gap
+
+    def _visit(self, terms: Array, stretch: float, clearance: Array) -> list[float]:
+        design, self.sweeps, order = self.problem.design, self.sweeps + 1, terms.copy()
         fixed = design.rows, design.lengths, self.problem.terms, self.problem.form.squared
         shuffle(order, self.sweeps)
         step, sums = 1 + SLICE_ENTRIES // design.entries, np.zeros(4)
@@ -160,14 +195,8 @@ class _Descent:
                 break
             part = order[first : first + step]
             sums += _sweep(*fixed, self.reach, stretch, part, self.point, clearance)
-        gap, squares, moved, net = sums.tolist()
-        # A violation is mostly how far the other terms moved a slack since its last visit.
-        clearance -= math.sqrt(squares / (moved or 1))
-        self.net += net
-        if self.free:
-            self.point.w[-1] += self.reach * self.net
-            gap += 0.5 * self.reach * self.net * self.net
-        return gap
+        self.net += sums[3]
+        return list(sums[:3].tolist())
 
     def _dual_objective(self) -> float:
         (w, alpha), (_, _, target, cost) = self.point, self.problem.terms

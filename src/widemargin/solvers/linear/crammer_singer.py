@@ -12,22 +12,34 @@ Chang, Hsieh and Lin, 2008).
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.compute.jit import compiled, inner
+from widemargin.compute.jit import compiled, inner, summing
 from widemargin.core.arrays import Array
 from widemargin.solvers.linear.budget import Budget, Stall
-from widemargin.solvers.linear.design import Design
-from widemargin.solvers.linear.problem import Evidence, Point, relative
+from widemargin.solvers.linear.problem import AT_BOUND, Evidence, Penalised, Point, relative
 from widemargin.solvers.linear.rows import SLICE_ENTRIES, Rows, add, dot, shuffle
 
 # A round aims to cut the gap by this factor, in the time of at most this many checks of the gap.
 _ROUND_GAIN, _ROUND_WORK, _MOST_SWEEPS = 0.1, 4, 1000
+# A round may always do this many multiply-adds, which take about as long as its Python.
+_LEAST_WORK = 1_000_000
+# A visit to one multiplier takes as long as this many multiply-adds, besides its row's.
+_VISIT_WORK = 40
 # A row drops a class from a round if its slack is this share of the violation below the worst.
 _CLEAR = 0.1
 # A round is slow if it leaves more than this share of the gap.
 _SLOW = 0.5
+
+
+class JointTerms(NamedTuple):
+    """One for each row: which x, its class's number, and c."""
+
+    row: Array
+    label: Array
+    cost: Array
 
 
 @inner
@@ -61,7 +73,7 @@ def project(alpha: Array, slack: Array, label: int, cost: float, rate: float, ou
 def _sweep(
     rows: Rows,
     bends: Array,
-    terms: tuple[Array, Array, Array],
+    terms: JointTerms,
     reach: float,
     clear: float,
     order: Array,
@@ -97,91 +109,137 @@ def _sweep(
     return gap
 
 
+@summing
+def row_loss_and_gap(slack: Array, alpha: Array, cost: float) -> tuple[float, float]:
+    worst = spent = gap = 0.0
+    for m in range(len(slack)):
+        worst = max(worst, slack[m])
+    for m in range(len(slack)):
+        spent, gap = spent + alpha[m], gap + alpha[m] * (worst - slack[m])
+    return cost * worst, gap + max(cost - spent, 0.0) * worst
+
+
+@compiled
+def _figures(slack: Array, alpha: Array, cost: Array) -> tuple[float, float, float]:
+    """The loss, what the rows add to the gap, and the violation."""
+    loss = gap = violation = 0.0
+    for k in range(len(cost)):
+        own_loss, own_gap = row_loss_and_gap(slack[k], alpha[k], cost[k])
+        loss, gap, worst, spent = loss + own_loss, gap + own_gap, own_loss / cost[k], 0.0
+        for m in range(slack.shape[1]):
+            spent += alpha[k, m]
+            violation = max(violation, (worst - slack[k, m]) * (alpha[k, m] > 0))
+        violation = max(violation, worst * (spent < AT_BOUND * cost[k]))
+    return loss, gap, violation
+
+
+@compiled
+def _from_own(f: Array, label: Array, margin: float) -> None:
+    for k in range(len(f)):
+        own = f[k, label[k]]
+        for m in range(f.shape[1]):
+            f[k, m] = f[k, m] - own + margin
+        f[k, label[k]] = 0.0
+
+
+@compiled
+def _pull(rows: Rows, terms: JointTerms, alpha: Array, pull: Array) -> None:
+    for k in range(len(alpha)):
+        spent = 0.0
+        for m in range(len(pull)):
+            if alpha[k, m]:
+                add(rows, terms.row[k], -alpha[k, m], pull[m], -alpha[k, m])
+                spent += alpha[k, m]
+        if spent:
+            add(rows, terms.row[k], spent, pull[terms.label[k]], spent)
+
+
+@compiled
+def _choose(terms: JointTerms, slack: Array, alpha: Array, clear: float, active: Array) -> None:
+    """Mark the classes that each row can move in a round."""
+    for k in range(len(slack)):
+        worst, rivals, full = 0.0, 0, False
+        for m in range(slack.shape[1]):
+            worst = max(worst, slack[k, m])
+        for m in range(slack.shape[1]):
+            active[k, m] = (alpha[k, m] > 0) | (slack[k, m] >= worst - clear)
+            rivals, full = rivals + active[k, m], full | (alpha[k, m] == terms.cost[k])
+        active[k, terms.label[k]] = False
+        # A row that spends all its cost on one class, with no other near, cannot move.
+        for m in range(slack.shape[1] * (full and rivals == 1)):
+            active[k, m] = False
+
+
 @dataclass(frozen=True, eq=False)
-class JointProblem:
-    """`reach` is the square of the intercept scaling."""
-
-    design: Design
-    row: Array
-    label: Array
-    cost: Array
+class JointProblem(Penalised):
+    terms: JointTerms
     n_classes: int
-    reach: float
 
-    def rates(self, w: Array) -> Array:
-        """fₘ − f_y"""
-        f = np.stack([self.design.products(self.row, one) for one in w], axis=1)
-        return np.subtract(f, np.take_along_axis(f, self.label[:, None], 1), out=f)
+    def others(self) -> Array:
+        """For each row, which classes are not its own."""
+        return np.asarray(self.terms.label[:, None] != np.arange(self.n_classes))
+
+    def differences(self, w: Array, margin: float = 0.0) -> Array:
+        """fₘ − f_y, plus `margin` for the other classes."""
+        f = self.design.products_with_each(self.terms.row, w)
+        _from_own(f, self.terms.label, margin)
+        return f
 
     def slack(self, w: Array) -> Array:
-        slack = self.rates(w)
-        slack += self.label[:, None] != np.arange(self.n_classes)
-        return slack
+        return self.differences(w, 1.0)
 
     def signed(self, alpha: Array) -> Array:
         """Each row's coefficient in each class's w."""
         beta = -alpha
-        np.put_along_axis(beta, self.label[:, None], alpha.sum(axis=1, keepdims=True), 1)
+        np.put_along_axis(beta, self.terms.label[:, None], alpha.sum(axis=1, keepdims=True), 1)
         return beta
 
-    def weights(self, alpha: Array) -> Array:
-        """The w that the multipliers imply."""
-        w = np.stack([self.design.total(self.row[b != 0], b[b != 0]) for b in self.signed(alpha).T])
-        w[:, -1] *= self.reach
-        return w
-
-    def inner(self, one: Array, other: Array) -> float:
-        """The inner product whose norm is the penalty."""
-        intercepts = one[:, -1] @ other[:, -1] / (self.reach or 1.0)
-        return float(np.einsum("ij,ij->", one[:, :-1], other[:, :-1]) + intercepts)
+    def pull(self, alpha: Array) -> Array:
+        pull = np.zeros((self.n_classes, self.design.width + 1))
+        _pull(self.design.rows, self.terms, alpha, pull)
+        return pull
 
     def certify(self, point: Point, slack: Array | None = None) -> Evidence:
         slack = self.slack(point.w) if slack is None else slack
-        (w, alpha), worst = point, slack.max(axis=1)
-        unspent = np.maximum(self.cost - alpha.sum(axis=1), 0.0)
-        behind, mismatch = worst[:, None] - slack, w - self.weights(alpha)
-        gap = np.vdot(alpha, behind) + unspent @ worst + 0.5 * self.inner(mismatch, mismatch)
-        primal = 0.5 * self.inner(w, w) + float(self.cost @ worst)
-        violation = max((behind * (alpha > 0)).max(), (worst * (unspent > 1e-10 * self.cost)).max())
-        return Evidence(point, relative(gap, primal), float(violation), primal)
+        penalty, gap = self.l2_parts(point.w, self.pull(point.alpha))
+        loss, rows_gap, violation = _figures(slack, point.alpha, self.terms.cost)
+        return Evidence(point, relative(gap + rows_gap, penalty + loss), violation, penalty + loss)
 
 
 def descend_jointly(
     problem: JointProblem, alpha: Array, aim: float, budget: Budget, patience: float
 ) -> Evidence:
     """A slow descent ends once it has done `patience` multiply-adds."""
-    design, terms = problem.design, (problem.row, problem.label, problem.cost)
-    point = Point(problem.weights(alpha), alpha.copy())
+    design, terms, reach = problem.design, problem.terms, problem.form.intercept_scaling**2
+    point = Point(problem.pull(alpha), alpha.copy())
+    point.w[:, -1] *= reach
     scratch = np.empty(problem.n_classes + 1, np.int64), np.empty((3, problem.n_classes))
     # A row of zeros has no curvature, and any large step takes its multipliers to their bound.
-    bends = design.lengths[problem.row] + problem.reach
-    bends = np.where(bends > 0, bends, 1e-3 / problem.cost)
+    bends = design.lengths[terms.row] + reach
+    bends = np.where(bends > 0, bends, 1e-3 / terms.cost)
     step = 1 + SLICE_ENTRIES // (design.entries * problem.n_classes)
-    others = problem.label[:, None] != np.arange(problem.n_classes)
+    active, fixed = np.empty(alpha.shape, np.bool_), (design.rows, bends, terms, reach)
+    round_work = max(_ROUND_WORK * alpha.size * design.entries, _LEAST_WORK)
     stall, sweeps, before = Stall(aim), 0, math.inf
     while True:
         slack = problem.slack(point.w)
         evidence = problem.certify(point, slack)
         _, gap, violation, primal = evidence
-        patience -= _ROUND_WORK * slack.size * design.entries
         slow = patience < 0 and gap > _SLOW * before
         if gap <= aim or budget.spent or slow or stall.is_stuck(gap, primal * (gap - 1)):
             return evidence
-        before = gap if sweeps else math.inf
-        near = slack >= slack.max(axis=1, keepdims=True) - _CLEAR * violation
-        active = others & (near | (point.alpha > 0))
-        # A row that spends all its cost on one class, with no other near, cannot move.
-        settled = (point.alpha.max(axis=1) == problem.cost) & ((near | active).sum(axis=1) == 1)
-        order = (active.any(axis=1) & ~settled).nonzero()[0]
-        work, fixed = _ROUND_WORK * active.size, (design.rows, bends, terms, problem.reach)
+        before, work, clear = gap if sweeps else math.inf, 0, _CLEAR * violation
+        _choose(terms, slack, point.alpha, clear, active)
+        order = np.flatnonzero(active.any(axis=1))
         for _ in range(_MOST_SWEEPS if sweeps else 1):
             sweeps, found = sweeps + 1, 0.0
             shuffle(order, sweeps)
             for first in range(0, len(order), step):
                 if not budget.run.out_of_time:
                     part = order[first : first + step]
-                    found += _sweep(*fixed, _CLEAR * violation, part, active, point, *scratch)
-            work -= np.count_nonzero(active) + len(order)
-            if found <= max(_ROUND_GAIN * gap, aim / 2) * primal or work <= 0:
+                    found += _sweep(*fixed, clear, part, active, point, *scratch)
+            work += int(np.count_nonzero(active) + len(order)) * (design.entries + _VISIT_WORK)
+            if found <= max(_ROUND_GAIN * gap, aim / 2) * primal or work >= round_work:
                 break
+        patience -= work
         budget.count(gap)

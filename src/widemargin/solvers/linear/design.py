@@ -21,14 +21,16 @@ _ENTRY_SECONDS = 0.7e-9
 _TASK_ENTRIES, _ENTRIES_PER_SUM, _MOST_SUMS = 2**16, 8, 32
 # Rows are copied out for BLAS in blocks that stay in the cache, but are deep enough to fill it.
 _BLOCK_ENTRIES, _LEAST_BLOCK_ROWS = 2**15, 512
+# From this many vectors, BLAS on a copy of dense rows beats a pass over them for each.
+_BLAS_FROM = 4
 # Below this density, multiplying a row's entries in pairs beats BLAS on its dense copy.
 _PAIRS_BELOW = 0.2
 # Multiply-adds in one task of a Gram matrix: from a few milliseconds to a few tenths of a second.
 _LEAST_GRAM_WORK, _MOST_GRAM_WORK = 1e8, 4e9
+# An L1 fit uses few of many more dense columns than this, so they are not all copied.
+_FEW_COLUMNS = 1000
 # Enough rows to tell the scale of X.
 _SAMPLE_ROWS = 256
-# Up to this size, BLAS on a dense copy of sparse rows is done before SciPy's product has begun.
-_DENSE_COPY_ENTRIES = 2**17
 
 
 @compiled
@@ -83,6 +85,18 @@ def _pairs(rows: Rows, chosen: Array, weight: Array, gram: Array) -> None:
             for j in range(i + 1):
                 line[columns[j]] += factor * x[j]
         add(rows, chosen[k], weight[k], gram[rows.width], weight[k])
+    for i in range(len(gram)):
+        for j in range(i):
+            gram[j, i] = gram[i, j]
+
+
+@compiled
+def _inner_products(rows: Rows, chosen: Array, dense: Array, out: Array) -> None:
+    for i in range(len(chosen)):
+        add(rows, chosen[i], 1.0, dense, 0.0)
+        for j in range(i + 1):
+            out[i, j] = out[j, i] = dot(rows, chosen[j], dense)
+        add(rows, chosen[i], -1.0, dense, 0.0)
 
 
 def _fixed(array: Array) -> Array:
@@ -105,13 +119,22 @@ class Design:
             parts = np.ascontiguousarray(X.data), columns, X.indptr.astype(np.int64)
         self.rows = Rows(_fixed(parts[0]), _fixed(parts[1]), _fixed(parts[2]), self.width)
         # For each row, on average, with an allowance for the row itself.
-        self.entries = len(self.rows.values) // self.n_rows + 8
+        self.entries = len(self.rows.values) // max(self.n_rows, 1) + 8
         self._inner_products = np.empty(0), np.empty((0, 0))
 
     def products(self, chosen: Array, w: Array) -> Array:
         """x·w + b for each chosen row."""
         out, step = np.empty(len(chosen)), 1 + _TASK_ENTRIES // self.entries
         self._run(_products, chosen, step, w, out)
+        return out
+
+    def products_with_each(self, chosen: Array, w: Array) -> Array:
+        """`products` for each row of w, as columns."""
+        if len(w) < _BLAS_FROM or len(self.rows.offsets):
+            return np.stack([self.products(chosen, one) for one in w], axis=1)
+        out, step = np.empty((len(chosen), len(w))), _LEAST_BLOCK_ROWS
+        for run in (slice(first, first + step) for first in range(0, len(chosen), step)):
+            np.matmul(self.block(chosen[run], np.ones(step)), w.T, out=out[run])
         return out
 
     def total(self, chosen: Array, coef: Array) -> Array:
@@ -134,7 +157,7 @@ class Design:
         return block
 
     def gram(self, chosen: Array, weight: Array) -> Array:
-        """Σ weight · (x, 1)(x, 1)ᵀ, of which only the lower triangle is valid."""
+        """Σ weight · (x, 1)(x, 1)ᵀ"""
         size = self.width + 1
         in_pairs = len(self.rows.offsets) and self.entries - 8 < _PAIRS_BELOW * size
         depth = max(_BLOCK_ENTRIES // size, _LEAST_BLOCK_ROWS)
@@ -164,17 +187,13 @@ class Design:
         rows, products = self._inner_products
         if np.array_equal(rows, chosen):
             return products
-        if len(chosen) * self.width <= _DENSE_COPY_ENTRIES:
-            block = self.block(chosen, np.ones(len(chosen)))[:, :-1]
-            products = block @ block.T
-        elif isinstance(self.X, np.ndarray):
-            products = np.zeros((len(chosen), len(chosen)))
+        products = np.zeros((len(chosen), len(chosen)))
+        if isinstance(self.X, np.ndarray):
             for first in range(0, self.width, _LEAST_BLOCK_ROWS):
-                block = self.X[chosen, first : first + _LEAST_BLOCK_ROWS].astype(np.float64)
+                block = np.asarray(self.X[chosen, first : first + _LEAST_BLOCK_ROWS], np.float64)
                 products += block @ block.T
         else:
-            part = self.X[chosen].astype(np.float64)
-            products = (part @ part.T).toarray()
+            _inner_products(self.rows, chosen, np.zeros(self.width + 1), products)
         self._inner_products = chosen, products
         return products
 
@@ -190,10 +209,28 @@ class Design:
         _squares(self.rows, chosen, lengths, lengths, np.empty(0))
         return lengths
 
+    def columns(self, wanted: Array) -> tuple["Design", Array]:
+        """A copy whose rows are X's columns, or at least the wanted ones, and where those are."""
+        if isinstance(self.X, np.ndarray) and self.width > max(self.n_rows, _FEW_COLUMNS):
+            return Design(self.X.take(wanted, axis=1).T, self.threads), np.arange(len(wanted))
+        return self._transposed, wanted
+
+    def entries_in(self, columns: Array) -> int:
+        if isinstance(self.X, np.ndarray):
+            return len(columns) * self.n_rows
+        offsets = self._transposed.rows.offsets
+        return int((offsets[columns + 1] - offsets[columns]).sum())
+
     @cached_property
-    def transposed(self) -> "Design":
-        """A copy whose rows are X's columns."""
-        return Design(self.X.T if isinstance(self.X, np.ndarray) else self.X.T.tocsr(), 1)
+    def ones(self) -> Rows:
+        """The intercept's column, as a row like those of `columns`."""
+        return Design(np.ones((1, self.n_rows), self.X.dtype), 1).rows
+
+    @cached_property
+    def _transposed(self) -> "Design":
+        return Design(
+            self.X.T if isinstance(self.X, np.ndarray) else self.X.T.tocsr(), self.threads
+        )
 
     @cached_property
     def lengths(self) -> Array:

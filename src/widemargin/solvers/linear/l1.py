@@ -7,17 +7,30 @@ that crawl, so a slow round ends with a Newton step in which no coefficient chan
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from widemargin.compute.jit import compiled, inner, summing
 from widemargin.core.arrays import Array
 from widemargin.solvers.linear.budget import Budget, Stall
-from widemargin.solvers.linear.cholesky import FACTORISABLE, solve_positive
+from widemargin.solvers.linear.cholesky import (
+    FACTORISABLE,
+    descend_quadratic,
+    factorise,
+)
 from widemargin.solvers.linear.design import Design
 from widemargin.solvers.linear.line_search import best_length
-from widemargin.solvers.linear.problem import Evidence, Point, Problem, better
+from widemargin.solvers.linear.problem import (
+    Evidence,
+    Point,
+    Problem,
+    better,
+    loss_and_gap,
+    relative,
+)
 from widemargin.solvers.linear.rows import SLICE_ENTRIES, Rows, column, shuffle, span
+from widemargin.solvers.linear.steps import DirectStep, conjugate_gradients
 
 # A fit whose gap is still this large after this many rounds starts again from a small C.
 _FAR, _CREEPING = 0.1, 30
@@ -27,69 +40,136 @@ _LEAST_NEWCOMERS = 100
 # A round ends when its violation has fallen by this factor.
 _ROUND_GAIN = 0.1
 # A round has this many sweeps, and more where a Newton step would cost as much as they do.
-_LEAST_SWEEPS, _MOST_SWEEPS = 3, 100
-# Each coefficient that a Newton step takes to zero costs another factorisation.
-_MOST_DROPPED = 20
+_LEAST_SWEEPS, _MOST_SWEEPS = 2, 100
+# A round may always visit this many entries, which take about as long as its Python.
+_LEAST_WORK = 100_000
+# BLAS does this many multiply-adds while a sweep visits an entry. CG takes about this many sweeps.
+_BLAS_GAIN, _CG_SWEEPS = 40, 10
+# Coefficients that one Newton step may take to zero: this many, and more while that is quick.
+_LEAST_DROPS, _DROP_WORK = 20, 100_000_000
+# Up to this many columns, the Hessian is kept for them all, and updated as rows come and go.
+_FEW_COLUMNS = 64
 # A step on a quadratic still descends if the true curvature is under twice what it assumed.
 _SAFE_BEND = 1.5
 
 
+class _State(NamedTuple):
+    """For each row, y − f and 2 c y. A row has a loss where their signs agree."""
+
+    error: Array
+    stiffness: Array
+
+
 @summing
-def _derivatives(
-    columns: Rows, j: int, slack: Array, sign: Array, cost: Array
-) -> tuple[float, float]:
-    first, last = span(columns, j)
+def _derivatives(columns: Rows, j: int, state: _State) -> tuple[float, float]:
+    (error, stiffness), (first, last) = state, span(columns, j)
     x, pull, bend = columns.values[first:last], 0.0, 0.0
     for k in range(len(x)):
         i = column(columns, first, k)
-        weight = 2 * cost[i] * x[k] * (slack[i] > 0)
-        pull += weight * sign[i] * slack[i]
+        weight = abs(stiffness[i]) * x[k] * (error[i] * stiffness[i] > 0)
+        pull += weight * error[i]
         bend += weight * x[k]
     return pull, bend
 
 
 @summing
-def _shift(columns: Rows, j: int, change: float, slack: Array, sign: Array, cost: Array) -> float:
+def _shift(columns: Rows, j: int, change: float, state: _State) -> float:
     """Returns a bound on the curvature along the way."""
-    first, last = span(columns, j)
+    (error, stiffness), (first, last) = state, span(columns, j)
     x, bend = columns.values[first:last], 0.0
     for k in range(len(x)):
         i = column(columns, first, k)
-        before = slack[i]
-        slack[i] = after = before - change * sign[i] * x[k]
-        bend += 2 * cost[i] * x[k] * x[k] * (max(before, after) > 0)
+        before, own, value = error[i], stiffness[i], np.float64(x[k])
+        error[i] = after = before - change * value
+        bend += abs(own) * value * value * ((before * own > 0) | (after * own > 0))
     return bend
 
 
 @inner
-def _thresholded(old: float, pull: float, bend: float, price: float) -> float:
+def thresholded(old: float, pull: float, bend: float, price: float) -> float:
+    """The best value of a coefficient, under a quadratic loss and its penalty."""
     force = old * bend + pull
     return math.copysign(abs(force) - price, force) / bend if abs(force) > price else 0.0
 
 
+@inner
+def _update(columns: Rows, j: int, price: float, old: float, state: _State) -> tuple[float, float]:
+    """One coefficient's new value, and its violation. `price` is the penalty on each unit of it."""
+    (pull, bend), now = _derivatives(columns, j, state), old
+    violation = abs(pull - math.copysign(price, old)) if old else abs(pull) - price
+    for _ in range(2):
+        new = thresholded(old, pull, bend, price)
+        if new == now:
+            break
+        now, most = new, _shift(columns, j, new - now, state)
+        if most <= _SAFE_BEND * bend:
+            break
+        bend = most
+    return now, violation
+
+
 @compiled
-def _sweep(
-    columns: Rows, order: Array, price: float, w: Array, slack: Array, sign: Array, cost: Array
+def _sweeps(
+    columns: Rows,
+    places: Array,
+    ones: Rows,
+    scaling: float,
+    order: Array,
+    w: Array,
+    state: _State,
+    first: int,
+    last: int,
+    goal: float,
 ) -> float:
-    """`price` is the penalty on each unit of a coefficient. Returns the worst violation met."""
-    worst = 0.0
-    for j in order:
-        old = w[j]
-        pull, bend = _derivatives(columns, j, slack, sign, cost)
-        worst = max(worst, abs(pull - math.copysign(price, old)) if old else abs(pull) - price)
-        for _ in range(2):
-            new = _thresholded(old, pull, bend, price)
-            if new == w[j]:
-                break
-            w[j], most = new, _shift(columns, j, new - w[j], slack, sign, cost)
-            if most <= _SAFE_BEND * bend:
-                break
-            bend = most
+    """Sweep number `first`, and so on, until the worst violation met is `goal`. Returns that."""
+    worst = math.inf
+    for seed in range(first, last):
+        shuffle(order, seed)
+        worst = 0.0
+        for k in order:
+            w[k], violation = _update(columns, places[k], 1.0, w[k], state)
+            worst = max(worst, violation)
+        if scaling:
+            w[-1] = _update(ones, 0, 1 / scaling, w[-1], state)[0]
+        if worst <= goal:
+            break
     return worst
 
 
-def solve_lasso(problem: Problem, start: Array, aim: float, budget: Budget) -> Evidence:
-    evidence = _descend(problem, start, aim, budget, _CREEPING)
+@compiled
+def _penalty_parts(w: Array, pull: Array) -> tuple[float, float, float, float]:
+    """The penalty, what it adds to the gap, the violation, and the multipliers' factor.
+
+    The dual needs every |pull| ≤ 1, so the multipliers shrink until that holds.
+    """
+    largest, penalty, gap, violation = 1.0, 0.0, 0.0, 0.0
+    for j in range(len(w)):
+        largest = max(largest, abs(pull[j]))
+        off = abs(pull[j] - math.copysign(1.0, w[j])) if w[j] else abs(pull[j]) - 1
+        violation = max(violation, off)
+    for j in range(len(w)):
+        penalty, gap = penalty + abs(w[j]), gap + (abs(w[j]) - w[j] * pull[j] / largest)
+    return penalty, gap, violation, 1 / largest
+
+
+def certify_l1(problem: Problem, w: Array, slack: Array) -> tuple[Evidence, Array]:
+    """From the multipliers that these slacks imply. Also returns their pull."""
+    cost, scaling = problem.terms.cost, problem.form.intercept_scaling
+    alpha = 2 * cost * np.maximum(slack, 0)
+    feasible = problem.balanced(alpha)
+    pull = problem.pull(feasible)
+    if 0 < scaling < math.inf:
+        scaled = np.append(w[:-1], w[-1] / scaling), np.append(pull[:-1], pull[-1] * scaling)
+    else:
+        scaled = w[:-1], pull[:-1]
+    penalty, gap, violation, shrink = _penalty_parts(*scaled)
+    loss, terms_gap = loss_and_gap(slack, feasible * shrink, cost, True)
+    primal = penalty + loss
+    return Evidence(Point(w, alpha), relative(gap + terms_gap, primal), violation, primal), pull
+
+
+def solve_l1(problem: Problem, start: Array, aim: float, budget: Budget) -> Evidence:
+    evidence = _Descent(problem, start, budget).solve(aim, _CREEPING)
     if evidence.gap <= aim or budget.spent:
         return evidence
     w = evidence.point.w
@@ -98,87 +178,132 @@ def solve_lasso(problem: Problem, start: Array, aim: float, budget: Budget) -> E
         w = np.zeros(len(w))
         factor = _C_STEP / np.abs(problem.pull(2 * problem.terms.cost)).max(initial=1.0)
         while factor < 1 and not budget.spent:
-            w = _descend(problem.sample(slice(None), factor), w, _FAR, budget, math.inf).point.w
+            w = _Descent(problem.sample(slice(None), factor), w, budget).solve(_FAR).point.w
             factor *= _C_STEP
-    return better(evidence, _descend(problem, w, aim, budget, math.inf), aim)
+    return better(evidence, _Descent(problem, w, budget).solve(aim), aim)
 
 
-def _descend(
-    problem: Problem, start: Array, aim: float, budget: Budget, most_rounds: float
-) -> Evidence:
-    design, terms, scaling = problem.design, problem.terms, problem.form.intercept_scaling
-    # The sweeps go by column, and so need these for every row of X.
-    slack, sign, cost = np.zeros((3, design.n_rows))
-    sign[terms.row], cost[terms.row] = terms.sign, terms.cost
-    ones = Design(np.ones((1, design.n_rows), design.X.dtype), 1).rows
-    w, stall, sweeps, columns = start.copy(), Stall(aim), 0, design.transposed
-    step = 1 + SLICE_ENTRIES // (4 * columns.entries)
-    while True:
-        slack[terms.row] = fresh = problem.slack(w)
-        alpha = 2 * terms.cost * np.maximum(fresh, 0)
-        evidence = problem.certify(Point(w, alpha), fresh)
-        stuck = stall.is_stuck(evidence.gap, evidence.primal) or stall.steps > most_rounds
-        if evidence.gap <= aim or budget.spent or stuck:
-            return evidence
-        order = _working_columns(w[:-1], problem.pull(alpha)[:-1])
-        affordable = len(order) / 40 if len(order) <= FACTORISABLE else math.inf
-        for _ in range(int(np.clip(affordable, _LEAST_SWEEPS, _MOST_SWEEPS))):
-            sweeps, worst = sweeps + 1, 0.0
-            shuffle(order, sweeps)
-            for first in range(0, len(order), step):
-                if not budget.run.out_of_time:
-                    part = order[first : first + step]
-                    worst = max(worst, _sweep(columns.rows, part, 1.0, w, slack, sign, cost))
-            if scaling:
-                _sweep(ones, np.zeros(1, np.int64), 1 / scaling, w[-1:], slack, sign, cost)
-            if worst <= _ROUND_GAIN * evidence.violation:
-                break
-        slow = worst > _ROUND_GAIN * evidence.violation or affordable < _LEAST_SWEEPS
-        if slow and np.count_nonzero(w) <= FACTORISABLE and not budget.run.out_of_time:
-            _newton_step(problem, w, slack[terms.row], budget)
-        budget.count(evidence.gap)
+class _Descent:
+    """`slack` is for each term. The sweeps go by column, so `state` is for every row of X."""
+
+    def __init__(self, problem: Problem, start: Array, budget: Budget) -> None:
+        self.problem, self.budget, self.w, self.sweeps = problem, budget, start.copy(), 0
+        design, terms = problem.design, problem.terms
+        self.state, self.slack = _State(*np.zeros((2, design.n_rows))), problem.slack(start)
+        self.state.stiffness[terms.row] = 2 * terms.cost * terms.sign
+        self.last_newton = 0
+        self.kept: DirectStep | None = None
+
+    def solve(self, aim: float, most_rounds: float = math.inf) -> Evidence:
+        stall = Stall(aim)
+        while True:
+            evidence, pull = certify_l1(self.problem, self.w, self.slack)
+            stuck = stall.is_stuck(evidence.gap, evidence.primal) or stall.steps > most_rounds
+            if evidence.gap <= aim or self.budget.spent or stuck:
+                return evidence
+            self._round(*self._working_columns(pull[:-1]), _ROUND_GAIN * evidence.violation)
+            self.budget.count(evidence.gap)
+
+    def _working_columns(self, pull: Array) -> tuple[Array, bool]:
+        """The non-zero coefficients and the worst others, and whether any was left waiting."""
+        w, design = self.w[:-1], self.problem.design
+        support, outside = w.nonzero()[0], ((w == 0) & (np.abs(pull) > 1)).nonzero()[0]
+        most = max(_LEAST_NEWCOMERS, len(support))
+        crowded = len(outside) > most
+        if crowded and design.entries_in(outside) > design.entries_in(support):
+            outside = outside[np.abs(pull[outside]).argpartition(-most)[-most:]]
+        return np.sort(np.concatenate([support, outside])), crowded
+
+    def _round(self, working: Array, crowded: bool, goal: float) -> None:
+        problem, run = self.problem, self.budget.run
+        design, (row, sign, target, _) = problem.design, problem.terms
+        (columns, places), unknowns = design.columns(working), np.append(working, design.width)
+        w = self.w[unknowns]
+        self.state.error[row] = sign * self.slack
+        entries = design.entries_in(working) + design.n_rows
+        size = min(len(working), int(np.count_nonzero(w)) + _LEAST_NEWCOMERS)
+        # Newton's step is due once the sweeps since the last have cost as much as it will.
+        worth = min(_newton_work(size, design.n_rows, entries) / entries, _MOST_SWEEPS)
+        due = self.last_newton + int(worth)
+        count = max(_LEAST_SWEEPS, _LEAST_WORK // entries, 0 if crowded else due - self.sweeps)
+        self._sweep(columns, places, w, entries, count, goal)
+        if self.sweeps >= due and not run.out_of_time:
+            self.last_newton = self.sweeps
+            support = w[:-1].nonzero()[0]
+            moving = np.append(support, -1)
+            w[moving] += self._newton_step(w[moving], working[support], columns, places[support])
+        self.w[unknowns], support = w, w[:-1].nonzero()[0]
+        self.slack = target - sign * (columns.total(places[support], w[support])[row] + w[-1])
+
+    def _sweep(
+        self, columns: Design, places: Array, w: Array, entries: int, count: int, goal: float
+    ) -> None:
+        """Up to `count` sweeps, in calls that are short enough to leave Ctrl-C prompt."""
+        problem, order, slices = self.problem, np.arange(len(places)), 4 * entries / SLICE_ENTRIES
+        fixed = columns.rows, places, problem.design.ones, problem.form.intercept_scaling
+        step, length = 1 + int(1 / slices), 1 + int(len(order) / slices)
+        worst, last = math.inf, self.sweeps + count
+        while self.sweeps < last and worst > goal:
+            first, self.sweeps, worst = self.sweeps, min(self.sweeps + step, last), 0.0
+            for start in range(0, max(len(order), 1), length):
+                if not self.budget.run.out_of_time:
+                    part = order[start : start + length]
+                    met = _sweeps(*fixed, part, w, self.state, first, self.sweeps, goal)
+                    worst = max(worst, met)
+
+    def _newton_step(self, w: Array, support: Array, columns: Design, places: Array) -> Array:
+        """A change in w, which is the coefficients of `support` and then b."""
+        design, form, (error, stiffness) = self.problem.design, self.problem.form, self.state
+        sign, cost = np.sign(stiffness), np.abs(stiffness) / 2
+        slack = sign * error
+        weight = 2 * cost * (slack > 0)
+        # The side of zero that each coefficient must stay on. A free intercept has none.
+        sides = np.sign(w)
+        sides[-1] *= not form.free_intercept
+        gradient = sides.copy()
+        gradient[-1] /= form.intercept_scaling or 1.0
+
+        def values(vector: Array) -> Array:
+            return columns.total(places, vector[:-1])[:-1] + vector[-1]
+
+        def pull(beta: Array) -> Array:
+            return np.append(columns.products(places, np.append(beta, 0.0)), beta.sum())
+
+        gradient -= pull(weight * error)
+        curved, goal = weight.nonzero()[0], w.copy()
+        unknowns = np.append(support, design.width)
+        if len(support) > FACTORISABLE:
+            diagonal = design.diagonal(curved, weight[curved])[unknowns]
+            scale = (diagonal > 0) / np.where(diagonal > 0, diagonal, 1.0)
+            scale[-1] *= form.free_intercept or w[-1] != 0
+            goal += conjugate_gradients(
+                lambda vector: pull(weight * values(vector)), gradient, scale, self.budget.run
+            )
+            goal[sides * goal < 0] = 0.0
+        else:
+            if design.width <= max(2 * len(support), _FEW_COLUMNS):
+                self.kept = self.kept or DirectStep(self.problem)
+                self.kept.update(slack[self.problem.terms.row] > 0)
+                hessian = 2 * self.kept.gram
+            else:
+                hessian = Design(design.X[:, support], design.threads).gram(curved, weight[curved])
+                unknowns = np.arange(len(w))
+            movable = hessian.diagonal()[unknowns] > 0
+            movable[-1] &= form.free_intercept or w[-1] != 0
+            members = movable.nonzero()[0]
+            factor = factorise(hessian.take(unknowns[members], 0).take(unknowns[members], 1))
+            most = _LEAST_DROPS + _DROP_WORK // len(w) ** 2
+            descend_quadratic(factor, members, gradient.copy(), sides, goal, goal.copy(), most)
+        direction = goal - w
+        slope = float(gradient @ direction)
+        if not -math.inf < slope < 0:
+            return np.zeros(len(w))
+        rate = sign * values(direction)
+        return min(1.0, best_length(slack, rate, cost, 0.5, math.inf, slope, 0.0)) * direction
 
 
-def _working_columns(w: Array, pull: Array) -> Array:
-    support, outside = w.nonzero()[0], ((w == 0) & (np.abs(pull) > 1)).nonzero()[0]
-    most = max(_LEAST_NEWCOMERS, len(support))
-    if len(outside) > most:
-        outside = outside[np.abs(pull[outside]).argpartition(-most)[-most:]]
-    return np.concatenate([support, outside])
-
-
-def _newton_step(problem: Problem, w: Array, slack: Array, budget: Budget) -> None:
-    design, (row, sign, _, cost), form = problem.design, problem.terms, problem.form
-    support, curved = w[:-1].nonzero()[0], slack > 0
-    places = np.append(support, design.width)
-    if 2 * len(support) > design.width:
-        hessian = design.gram(row[curved], 2 * cost[curved])[np.ix_(places, places)]
-    else:
-        hessian = Design(design.X[:, support], design.threads).gram(row[curved], 2 * cost[curved])
-    hessian = np.tril(hessian) + np.tril(hessian, -1).T
-    # The side of zero that each coefficient must stay on. A free intercept has none.
-    sides = np.sign(w[places])
-    sides[-1] *= not form.free_intercept
-    prices = sides.copy()
-    prices[-1] /= form.intercept_scaling or 1.0
-    gradient = prices - problem.pull(2 * cost * slack * curved)[places]
-    moving = hessian.diagonal() > 0
-    moving[-1] &= form.free_intercept or w[-1] != 0
-    goal = w[places]
-    for _ in range(_MOST_DROPPED):
-        if not moving.any() or budget.run.out_of_time:
-            break
-        step, left = np.zeros(len(goal)), gradient + hessian @ (goal - w[places])
-        step[moving] = solve_positive(hessian[np.ix_(moving, moving)], -left[moving])
-        room = np.divide(-goal, step, out=np.full(len(goal), np.inf), where=sides * step < 0)
-        first = room.argmin()
-        goal += min(room[first], 1.0) * step
-        if room[first] >= 1:
-            break
-        goal[first], moving[first] = 0.0, False
-    direction = np.zeros(len(w))
-    direction[places] = goal - w[places]
-    slope = float(gradient @ direction[places])
-    if -math.inf < slope < 0:
-        rate = sign * design.products(row, direction)
-        w += min(1.0, best_length(slack, rate, cost, 0.5, math.inf, slope, 0.0)) * direction
+def _newton_work(size: int, n_rows: int, entries: int) -> float:
+    """A Newton step on this many columns, in entries that a sweep could visit instead."""
+    if size > FACTORISABLE:
+        return _CG_SWEEPS * entries
+    return (min(size * size * n_rows / 2, 4 * entries * entries / n_rows) + size**3) / _BLAS_GAIN

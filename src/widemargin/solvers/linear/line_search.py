@@ -6,7 +6,6 @@ by `rate` for each unit of length. So the objective's slope is piecewise linear 
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 from widemargin.compute.jit import compiled, summing
 from widemargin.core.arrays import Array
@@ -31,11 +30,31 @@ def slope_at(excess: Array, rate: Array, cost: Array, top: float, t: float) -> t
     return _slope(excess, rate, cost, top, t)
 
 
+@compiled
+def _next_trial(
+    low: float, high: float, t: float, slope: float, bend: float
+) -> tuple[float, float, float]:
+    """The bracket, and the length to try next, from the objective's derivatives at t."""
+    low, high = (t, high) if slope < 0 else (low, t)
+    t = t - slope / bend
+    if not low < t < high:
+        t = 4 * low if high == math.inf else math.sqrt(max(low, 1e-3 * high) * high)
+    return low, high, t
+
+
+@compiled
 def best_length(
     excess: Array, rate: Array, cost: Array, width: float, cap: float, slope: float, bend: float
 ) -> float:
     """`slope` is the whole objective's at the start, and is negative. `bend` is the quadratic's."""
-    return search_line(partial(slope_at, excess, rate, cost, width * cap), width, slope, bend)
+    low, high, t = 0.0, math.inf, 1.0
+    for _ in range(_MOST_TRIALS):
+        rise, curve = _slope(excess, rate, cost, width * cap, t)
+        now = slope + t * bend + rise / width
+        if abs(now) <= -_FLAT * slope:
+            return t
+        low, high, t = _next_trial(low, high, t, now, bend + curve / width)
+    return low
 
 
 def search_line(
@@ -48,9 +67,5 @@ def search_line(
         now = slope + t * bend + rise / width
         if abs(now) <= -_FLAT * slope:
             return t
-        low, high = (t, high) if now < 0 else (low, t)
-        steepness = bend + curve / width
-        t = t - now / steepness if steepness else math.nan
-        if not low < t < high:
-            t = 4 * low if high == math.inf else math.sqrt(max(low, 1e-3 * high) * high)
+        low, high, t = _next_trial(low, high, t, now, bend + curve / width)
     return low

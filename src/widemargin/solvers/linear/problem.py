@@ -14,7 +14,7 @@ The gap is summed from parts that are each at least zero, so that nothing in it 
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from widemargin.solvers.linear.design import Design
 # A sum of products is right to about this share of their size.
 _ROUNDING = 1e-13
 # A multiplier is at its bound if it is within rounding of it, as `verify` also holds.
-_AT_BOUND = 1 - 1e-10
+AT_BOUND = 1 - 1e-10
 # A multiplier this far inside its bounds, as a share of them, pins the intercept.
 _INSIDE = 1e-2
 
@@ -106,7 +106,7 @@ def _violation(slack: Array, alpha: Array, cost: Array, squared: bool) -> float:
     worst = 0.0
     for k in range(len(slack)):
         ascent = slack[k] - (0.5 * alpha[k] / cost[k] if squared else 0.0)
-        rises = squared | (alpha[k] < cost[k] * _AT_BOUND)
+        rises = squared | (alpha[k] < cost[k] * AT_BOUND)
         worst = max(worst, max(ascent * rises, -ascent * (alpha[k] > 0)))
     return worst
 
@@ -145,27 +145,46 @@ def relative(gap: float, primal: float) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Penalised:
+    """Rows, terms, and the L2 penalty on one w or on a matrix that has one for each class."""
+
     design: Design
     form: LinearForm
-    terms: Terms
+    terms: Any
 
-    def sample(self, chosen: Array | slice, factor: float) -> "Problem":
+    def sample(self, chosen: Array | slice, factor: float) -> Self:
         """Only these terms, at `factor` times the cost."""
-        row, sign, target, cost = (part[chosen] for part in self.terms)
-        return replace(self, terms=Terms(row, sign, target, cost * factor))
+        terms = self.terms._make(part[chosen] for part in self.terms)
+        return replace(self, terms=terms._replace(cost=terms.cost * factor))
 
     @property
     def intercept_ridge(self) -> float:
-        """The L2 penalty's curvature in b. It is never used where b is held at zero."""
+        """The penalty's curvature in b. It is never used where b is held at zero."""
         scaling = self.form.intercept_scaling
         return scaling**-2 if scaling else 0.0
 
     def ridged(self, w: Array) -> Array:
-        """The gradient of the L2 penalty."""
+        """The penalty's gradient."""
         gradient = w.copy()
-        gradient[-1] *= self.intercept_ridge
+        gradient.T[-1] *= self.intercept_ridge
         return gradient
+
+    def mismatch(self, gradient: Array) -> float:
+        """What the penalty adds to the gap, from the objective's gradient."""
+        scaling = 0.0 if self.form.free_intercept else self.form.intercept_scaling
+        in_w, in_b = gradient[..., :-1], scaling * gradient.T[-1]
+        return 0.5 * float(np.vdot(in_w, in_w) + np.vdot(in_b, in_b))
+
+    def l2_parts(self, w: Array, pull: Array) -> tuple[float, float]:
+        """The penalty, and what it adds to the gap."""
+        gradient = self.ridged(w)
+        penalty = 0.5 * float(np.vdot(w, gradient))
+        return penalty, self.mismatch(np.subtract(gradient, pull, out=gradient))
+
+
+@dataclass(frozen=True, eq=False)
+class Problem(Penalised):
+    terms: Terms
 
     def slack(self, w: Array) -> Array:
         row, sign, target, _ = self.terms
@@ -176,11 +195,6 @@ class Problem:
     def pull(self, alpha: Array) -> Array:
         chosen = (alpha != 0).nonzero()[0]
         return self.design.total(self.terms.row[chosen], (alpha * self.terms.sign)[chosen])
-
-    def mismatch(self, gradient: Array) -> float:
-        """What the L2 penalty adds to the gap, from the objective's gradient."""
-        scaling = 0.0 if self.form.free_intercept else self.form.intercept_scaling
-        return 0.5 * float(gradient[:-1] @ gradient[:-1] + (scaling * gradient[-1]) ** 2)
 
     def balanced(self, alpha: Array, totals: tuple[float, float] | None = None) -> Array:
         """Feasible multipliers. A free intercept needs Σ α y = 0, so the heavier side gives way.
@@ -204,24 +218,14 @@ class Problem:
         """Under an L2 penalty."""
         return _violation(slack, alpha, self.terms.cost, self.form.squared)
 
-    def l2_parts(self, w: Array, pull: Array) -> tuple[float, float]:
-        """The penalty, and what it adds to the gap."""
-        gradient = self.ridged(w)
-        return 0.5 * float(w @ gradient), self.mismatch(np.subtract(gradient, pull, out=gradient))
-
     def certify(self, point: Point, slack: Array | None = None) -> Evidence:
-        """From the data afresh. `slack`, if given, is `self.slack(w)` to within rounding."""
-        w, alpha, form = point.w, self.cancelled(point.alpha), self.form
+        """Under an L2 penalty. `slack`, if given, is `self.slack(w)` to within rounding."""
+        w, alpha = point.w, self.cancelled(point.alpha)
         slack = self.slack(w) if slack is None else slack
         feasible = self.balanced(alpha)
-        pull = self.pull(feasible)
-        if form.penalty == "l2":
-            (penalty, gap), violation = self.l2_parts(w, pull), self.violation(slack, alpha)
-        else:
-            penalty, gap, violation, shrink = self._l1_parts(w, pull)
-            feasible = feasible * shrink
-        loss, terms_gap = loss_and_gap(slack, feasible, self.terms.cost, form.squared)
-        primal = penalty + loss
+        penalty, gap = self.l2_parts(w, self.pull(feasible))
+        loss, terms_gap = loss_and_gap(slack, feasible, self.terms.cost, self.form.squared)
+        primal, violation = penalty + loss, self.violation(slack, alpha)
         return Evidence(Point(w, alpha), relative(gap + terms_gap, primal), violation, primal)
 
     def is_pinned(self, alpha: Array) -> bool:
@@ -238,15 +242,3 @@ class Problem:
 
     def without_multipliers(self, w: Array) -> Point:
         return Point(w, np.zeros(len(self.terms.row)))
-
-    def _l1_parts(self, w: Array, pull: Array) -> tuple[float, float, float, float]:
-        """The dual needs every |pull| ≤ 1, so the multipliers shrink until that holds."""
-        scaling = self.form.intercept_scaling
-        if 0 < scaling < math.inf:
-            w, pull = np.append(w[:-1], w[-1] / scaling), np.append(pull[:-1], pull[-1] * scaling)
-        else:
-            w, pull = w[:-1], pull[:-1]
-        shrink = 1 / max(1.0, float(np.abs(pull).max()))
-        gap = float((np.abs(w) - shrink * w * pull).sum())
-        violation = np.where(w == 0, np.abs(pull) - 1, np.abs(pull - np.sign(w))).max(initial=0.0)
-        return float(np.abs(w).sum()), gap, float(violation), shrink

@@ -7,6 +7,7 @@ again from a width that makes the problem easy, which amounts to raising C by de
 
 import math
 
+from widemargin.compute.jit import compiled
 from widemargin.core.certificate import GAP_LIMIT
 from widemargin.solvers.linear.budget import Stall
 from widemargin.solvers.linear.problem import Evidence, Point
@@ -15,11 +16,16 @@ from widemargin.solvers.linear.problem import Evidence, Point
 START_WIDTH = 3.0
 # The width narrows by this factor once a step gains less than this share of the terms' gap,
 # and less than its square of the smoothed objective, which a large C can make much the smaller.
-_NARROWING, _SOLVED = 3.0, 0.1
+NARROWING, _SOLVED = 3.0, 0.1
 # Below this share of its first value, the width would turn the slack's rounding into multipliers.
 _NARROWEST = 1e-12
 # A width that takes this many steps is creeping, if the gap has never been under this.
 _CREEPING, _FAR = 20, 0.1
+
+
+@compiled
+def is_solved(gain: float, terms_gap: float, smoothed_objective: float) -> bool:
+    return gain < _SOLVED * min(terms_gap, _SOLVED * abs(smoothed_objective))
 
 
 def _rank(gap: float, primal: float) -> tuple[float, float]:
@@ -47,10 +53,10 @@ class Smoothing:
     def narrows(self, gain: float, terms_gap: float, primal: float) -> bool:
         """Call this once for each step, after `stall`, with what the last step gained."""
         self.steps += 1
-        solved = gain < _SOLVED * min(terms_gap, _SOLVED * abs(self.stall.objective))
-        if not (self.width and solved and terms_gap > self.aim * primal / 2):
+        unpaid = terms_gap > self.aim * primal / 2
+        if not (self.width and unpaid and is_solved(gain, terms_gap, self.stall.objective)):
             return False
-        self._change(max(self.width / _NARROWING, self.narrowest))
+        self._change(max(self.width / NARROWING, self.narrowest))
         return True
 
     def restarts(self) -> bool:

@@ -4,6 +4,7 @@ The sum is over the *curved* terms, whose multipliers are strictly inside their 
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -81,8 +82,32 @@ class Hessian:
         return self.design.total(self.rows, self.weight * self.design.products(self.rows, vector))
 
 
+def conjugate_gradients(
+    times: Callable[[Array], Array], gradient: Array, scale: Array, run: Run
+) -> Array:
+    """A rough Newton direction, from products with the Hessian. `scale` is the preconditioner."""
+    direction, residual = np.zeros(len(gradient)), -gradient
+    search = scale * residual
+    size, gained = float(search @ residual), 0.0
+    for steps in range(1, _MOST_CG_STEPS):
+        image = times(search)
+        bend = float(search @ image)
+        if not 0 < bend < math.inf:
+            return direction if gained else search
+        direction += size / bend * search
+        residual -= size / bend * image
+        gain = size * size / bend
+        gained += gain
+        if steps * gain <= _CG_GAIN * gained or run.out_of_time:
+            break
+        scaled = scale * residual
+        size, before = float(scaled @ residual), size
+        search = scaled + size / before * search
+    return direction
+
+
 class ConjugateStep:
-    """Preconditioned conjugate gradients, which need only products with the curved rows."""
+    """Needs only products with the curved rows."""
 
     def __init__(self, problem: Problem, run: Run) -> None:
         self.problem, self.run, self.exact = problem, run, True
@@ -98,28 +123,16 @@ class ConjugateStep:
             if gradient @ direction < 0:
                 self.exact = True
                 return direction
-        self.exact = False
-        scale = 1 / (1 + _DIAGONAL_SHARE * hessian.diagonal())
+        diagonal = hessian.diagonal()
+        scale = 1 / (1 + _DIAGONAL_SHARE * diagonal)
         scale[-1] *= problem.form.intercept_scaling > 0
-        direction, residual = np.zeros(len(gradient)), -gradient
-        search = scale * residual
-        size, gained = float(search @ residual), 0.0
-        for steps in range(1, _MOST_CG_STEPS):
-            image = hessian.times(search)
-            image += problem.ridged(search)
-            bend = float(search @ image)
-            if not 0 < bend < math.inf:
-                return direction if gained else search
-            direction += size / bend * search
-            residual -= size / bend * image
-            gain = size * size / bend
-            gained += gain
-            if steps * gain <= _CG_GAIN * gained or self.run.out_of_time:
-                break
-            scaled = scale * residual
-            size, before = float(scaled @ residual), size
-            search = scaled + size / before * search
-        return direction
+        # With no curved term, a free intercept has no curvature. The line search sets its length.
+        self.exact = not (diagonal[-1] or problem.intercept_ridge)
+        if self.exact:
+            return -scale * gradient
+        return conjugate_gradients(
+            lambda vector: hessian.times(vector) + problem.ridged(vector), gradient, scale, self.run
+        )
 
     def _by_rows(self, rows: Array, weight: Array, gradient: Array) -> Array:
         """The exact direction, from a system with one unknown for each row (Woodbury)."""

@@ -27,7 +27,7 @@ def _smoothed(excess: Array, cost: Array, softness: float, cap: float, alpha: Ar
 
 
 @compiled
-def _respond(
+def set_multipliers(
     excess: Array, cost: Array, softness: float, cap: float, alpha: Array, curved: Array
 ) -> float:
     """Returns the smoothed loss."""
@@ -101,7 +101,7 @@ class Sweep:
         """Bring the multipliers and their pull up to date."""
         row, sign, _, cost = self.problem.terms
         self.alpha, old = self._spare, self.alpha
-        smoothed = _respond(self.excess, cost, softness, self.cap, self.alpha, self.curved)
+        smoothed = set_multipliers(self.excess, cost, softness, self.cap, self.alpha, self.curved)
         count, whole = _changes(self.alpha, old, row, sign, self._rows, self._coef)
         total = self.problem.design.total(self._rows[:count], self._coef[:count])
         self.pull, self._spare = total if whole else self.pull + total, old

@@ -61,8 +61,13 @@ def _without_empty_columns(X: Matrix) -> tuple[Matrix, Array | slice]:
     """With more columns than entries, as after hashing, the empty ones would take all the time."""
     if isinstance(X, np.ndarray) or not 0 < X.nnz < X.shape[1]:
         return X, slice(None)
-    columns, places = np.unique(X.indices, return_inverse=True)
-    return sparse.csr_matrix((X.data, places, X.indptr), (X.shape[0], len(columns))), columns
+    # Only the entries of these that are written take any memory.
+    used, places = np.zeros(X.shape[1], np.bool_), np.empty(X.shape[1], X.indices.dtype)
+    used[X.indices] = True
+    columns = used.nonzero()[0]
+    places[columns] = np.arange(len(columns))
+    parts = X.data, places[X.indices], X.indptr
+    return sparse.csr_matrix(parts, (X.shape[0], len(columns))), columns
 
 
 @compiled

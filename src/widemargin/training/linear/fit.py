@@ -19,7 +19,7 @@ from widemargin.model.linear_model import LinearModel
 from widemargin.model.plain import dense
 from widemargin.model.verify_linear import verify_linear
 from widemargin.solvers.linear.budget import Budget
-from widemargin.solvers.linear.crammer_singer import JointProblem
+from widemargin.solvers.linear.crammer_singer import JointProblem, JointTerms
 from widemargin.solvers.linear.design import Design
 from widemargin.solvers.linear.problem import Evidence, Point, Problem, Terms
 from widemargin.solvers.linear.solve import solve, solve_jointly
@@ -132,20 +132,28 @@ class Fit:
             cost = cost * np.where(own, self.class_weight[m], 1.0)
         return Terms.of(self.form, rows, np.subtract(own, ~own, dtype=np.float64), cost)
 
-    def _previous_beta(self, previous: LinearModel, m: int) -> Array:
-        """For each of our rows, by row number, in proportion to C."""
-        beta = np.zeros(max(self.design.n_rows, previous.dual.shape[1]))
-        own = slice(*previous.dual.indptr[m : m + 2])
-        beta[previous.dual.indices[own]] = previous.dual.data[own]
-        return beta[self.rows] * (self.form.C / previous.formulation.C)
-
-    def _start(self, m: int, terms: Terms) -> Point | None:
-        if (previous := self.previous) is None:
-            return None
+    def _previous(self, previous: LinearModel, m: int) -> tuple[Array, Array]:
+        """Function m's w, and its β for each of our rows, by row number, in proportion to C."""
         w = self.data.inward(dense(previous.weights[[m]])[0], previous.intercept[m])
         w[-1] *= self.form.intercept_scaling > 0
-        alpha = np.resize(self._previous_beta(previous, m), len(terms.row)) * terms.sign
+        beta = previous.multipliers(m, self.design.n_rows)
+        return w, beta[self.rows] * (self.form.C / previous.formulation.C)
+
+    def _start(self, m: int, terms: Terms) -> Point | None:
+        if self.previous is None:
+            return None
+        w, beta = self._previous(self.previous, m)
+        alpha = np.resize(beta, len(terms.row)) * terms.sign
         return Point(w, np.clip(alpha, 0.0, math.inf if self.form.squared else terms.cost))
+
+    def _joint_start(self, problem: JointProblem) -> Point | None:
+        if self.previous is None:
+            return None
+        functions = [self._previous(self.previous, m) for m in range(self.n_functions)]
+        w, beta = zip(*functions, strict=True)
+        alpha = np.maximum(-np.column_stack(beta), 0.0) * problem.others()
+        alpha *= (self.cost / np.maximum(alpha.sum(axis=1), self.cost))[:, None]
+        return Point(np.stack(w), alpha)
 
     def _solve_one(self, m: int) -> Function:
         terms, budget = self._terms(m), budget_for(self.settings, self.run)
@@ -165,16 +173,10 @@ class Fit:
 
     def _solve_jointly(self) -> list[Function]:
         budget = budget_for(self.settings, self.run)
-        n_classes, reach = self.n_functions, self.form.intercept_scaling**2
-        problem = JointProblem(self.design, self.rows, self.targets, self.cost, n_classes, reach)
-        alpha = np.zeros((len(self.rows), n_classes))
-        if self.previous is not None:
-            for m in range(n_classes):
-                pushed = np.maximum(-self._previous_beta(self.previous, m), 0.0)
-                alpha[:, m] = pushed * (self.targets != m)
-            alpha *= (self.cost / np.maximum(alpha.sum(axis=1), self.cost))[:, None]
+        terms = JointTerms(self.rows, self.targets, self.cost)
+        problem = JointProblem(self.design, self.form, terms, self.n_functions)
         with np.errstate(all="ignore"):
-            found = solve_jointly(problem, alpha, self.aim, budget)
+            found = solve_jointly(problem, self._joint_start(problem), self.aim, budget)
         self._check_rounding(found, self.cost)
         functions = zip(found.point.w, problem.signed(found.point.alpha).T, strict=True)
         return [Function.of(w, self.rows, beta, found, budget.steps) for w, beta in functions]

@@ -61,8 +61,8 @@ def model_of(
 
 def rounding_may_show(found: Evidence, design: Design, cost: Array, tol: float) -> bool:
     w = found.point.w
-    size = math.sqrt(design.typical_length * np.square(w[..., :-1]).sum())
-    return may_be_rounding(found.primal, cost, size + np.abs(w[..., -1]).max(), tol)
+    size = math.sqrt(design.typical_length * np.vdot(w[..., :-1], w[..., :-1]))
+    return may_be_rounding(found.primal, cost, size + math.hypot(*w[..., -1:].flat), tol)
 
 
 def checked(

@@ -56,8 +56,10 @@ def read_container(path: str | Path, records: Mapping[str, type]) -> Any:
 
 
 def _read_checked(path: str | Path) -> tuple[bytes, memoryview]:
+    """The line of JSON, and the arrays' bytes."""
     try:
-        with Path(path).open("rb") as stream:
+        # With no buffer, the rest of the file is read in one call and never copied.
+        with Path(path).open("rb", buffering=0) as stream:
             first = _FIRST_LINE.fullmatch(stream.readline(40))
             if first is None:
                 raise InputError(f"{path} is not a widemargin model file.")
@@ -66,17 +68,18 @@ def _read_checked(path: str | Path) -> tuple[bytes, memoryview]:
                     f"{path} is in model format {int(first[1])}, but this widemargin reads "
                     f"format {VERSION}. Upgrade widemargin."
                 )
-            header, rest = stream.readline(), memoryview(stream.read())
+            rest = stream.read()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from error
-    arrays, checksum = rest[:-_CHECKSUM_BYTES], hashlib.sha256(first[0] + header)
-    checksum.update(arrays)
+    content, checksum = memoryview(rest)[:-_CHECKSUM_BYTES], hashlib.sha256(first[0])
+    checksum.update(content)
     if checksum.digest() != rest[-_CHECKSUM_BYTES:]:
         raise InputError(
             f"{path} has been cut short or altered: its checksum is wrong. "
             "Copy it again as a binary file, or fit the model again."
         )
-    return header, arrays
+    header_end = rest.find(b"\n") + 1
+    return rest[:header_end], content[header_end:]
 
 
 @cache
@@ -107,7 +110,7 @@ def _encode(value: Any, blocks: list[Any]) -> Any:
     if isinstance(value, np.ndarray):
         dtype = value.dtype.newbyteorder("<")
         if _NUMBER_TYPE.fullmatch(dtype.str):
-            blocks.append(np.ascontiguousarray(value, dtype).ravel())
+            blocks.append(value.astype(dtype, copy=False).ravel())
             return {"array": [dtype.str, value.shape]}
         if dtype.kind in "UO" and value.ndim == 1:
             return {"texts" if dtype.kind == "U" else "objects": _encode(value.tolist(), blocks)}

@@ -8,6 +8,9 @@ import pandas as pd
 import polars as pl
 import xlsxwriter
 
+from widemargin.files.reading import AS_FOUND
+from widemargin.files.tables.delimited import read_delimited
+
 
 def animals(n=90, seed=0):
     rng = np.random.default_rng(seed)
@@ -91,3 +94,7 @@ def savings(frame):
         "gzipped Parquet": gzip.compress(parquet(frame)),
     }
     return {name: file.encode() if isinstance(file, str) else file for name, file in files.items()}
+
+
+def parse_table(text, source, reading=AS_FOUND):
+    return read_delimited(iter([f"{text}\n".encode()]), source, reading)

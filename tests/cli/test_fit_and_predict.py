@@ -1,4 +1,5 @@
 import io
+import json
 import os
 import re
 import subprocess
@@ -227,3 +228,25 @@ def test_labels_that_the_model_lacks_get_a_note_and_no_accuracy(run):
 
 def test_columns_that_never_vary_are_refused(run):
     assert "same values" in run("fit flat", fails=True, flat=WEAK.assign(ash=1.5, magnesium=2))
+
+
+def test_predict_gives_its_columns_as_json(run, monkeypatch):
+    run("fit two --probability", two='x,name,y\n0,=a,"=""no"\n1,b,"=""no"\n9,c,é\n8,d,é\n')
+    line = "predict two.wm two --probabilities --copy name"
+    expected = pd.read_csv(io.StringIO(run(line)[0]))
+    monkeypatch.setattr("widemargin.files.prediction_text._OUTPUT_ENTRIES", 3)
+    rows = json.loads(run(f"{line} --json")[0])
+    assert [list(row) for row in rows] == [list(expected)] * 4
+    assert [row["name"] for row in rows] == ["=a", "b", "c", "d"]
+    assert [row["prediction"] for row in rows] == [p.lstrip("'") for p in expected["prediction"]]
+    assert [row["probability_é"] for row in rows] == pytest.approx(list(expected["probability_é"]))
+    assert "no .json file" in run("predict two.wm two -o out.json", fails=True)
+    clash = "x,prediction\n1,a\n"
+    assert "two columns" in run("predict two.wm c --copy prediction --json", fails=True, c=clash)
+
+
+def test_export_lists_its_files_as_json(run):
+    run("fit two", two="x,y\n0,a\n9,b\n")
+    found = json.loads(run("export two.wm --to libsvm -o m --json")[0])
+    assert found["files"] == ["m", "m.range", "m.labels"]
+    assert all(Path(name).exists() for name in found["files"])

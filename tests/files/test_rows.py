@@ -9,7 +9,7 @@ import pytest
 
 from widemargin.core.errors import InputError
 from widemargin.files.dates import date_readings
-from widemargin.files.predictions import csv_cell
+from widemargin.files.prediction_text import csv_cell
 from widemargin.files.reading import Reading
 from widemargin.files.rows.columns import MAX_CATEGORIES, read_column
 from widemargin.files.rows.targets import read_target

@@ -12,7 +12,7 @@ import pytest
 import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from spreadsheets import ANIMALS, parquet, savings, workbook
+from spreadsheets import ANIMALS, parquet, parse_table, savings, workbook
 
 from widemargin.core.errors import InputError
 from widemargin.files import text
@@ -95,7 +95,7 @@ def test_polars_reads_a_number_as_python_does(cell, mark):
             return "refused"
 
     reading = Reading(decimal=mark, separator=";")
-    slow = delimited.parse_table(f"x;y\n1;1\n{cell};1", "a", reading)
+    slow = parse_table(f"x;y\n1;1\n{cell};1", "a", reading)
     np.testing.assert_equal(read(frames.frame_table([["1"], [cell]], "a", reading)), read(slow))
 
 
@@ -208,7 +208,7 @@ WORDS = [
 )
 def test_any_table_gives_rows_and_targets_or_a_message(rows, separator, task):
     with contextlib.suppress(InputError):
-        table = delimited.parse_table("\n".join(map(separator.join, rows)), "a")
+        table = parse_table("\n".join(map(separator.join, rows)), "a")
         examples = training_set(table, Choices(task=task))
         assert examples.values.shape == (examples.target.present.sum(), len(examples.columns.used))
         assert not np.isinf(examples.values).any()
@@ -233,3 +233,8 @@ def test_a_late_odd_cell_among_plain_numbers_reads_as_in_a_small_file(cell, file
     request.getfixturevalue("as_if_large")
     assert next(read_parts(path)).columns[0].is_typed
     np.testing.assert_equal(read(), small)
+
+
+def test_points_group_thousands_beside_quoted_decimal_commas(file, as_if_large):
+    table = read_data(file(b"x,y\n" + b'1.234,"0,5"\n' * 200))
+    assert set(numbers(table, 0)) == {1234}

@@ -5,6 +5,7 @@ from fractions import Fraction
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from spreadsheets import parse_table
 
 from widemargin.core.errors import InputError
 from widemargin.files import text
@@ -12,7 +13,6 @@ from widemargin.files.data import read_data as read_table
 from widemargin.files.numerals import plain_decimal
 from widemargin.files.reading import Reading
 from widemargin.files.rows.columns import numbers
-from widemargin.files.tables.delimited import parse_table
 
 CLEAN = "x,y,label\n1.5,1234.25,Peña\n-0.1,2,b\n"
 VALUES = [[Fraction(3, 2), Fraction(-1, 10)], [Fraction(4937, 4), 2]]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from spreadsheets import parse_table
 
 from widemargin.core.errors import InputError
 from widemargin.files.reading import Reading
@@ -20,7 +21,7 @@ def reading_of(content, reading, is_wide):
             patch.setattr(delimited, "POLARS_FROM_BYTES", 0)
             patch.setattr(delimited, "WIDE_COLUMNS", 0)
         try:
-            table = delimited.parse_table(content, "data", reading)
+            table = parse_table(content, "data", reading)
             found = [read_column(table, c, "") for c in range(len(table.names))]
         except InputError as error:
             return str(error)
@@ -49,6 +50,6 @@ def test_both_readers_agree(rows, separator, options):
 def test_only_plain_numbers_are_read_together(monkeypatch):
     monkeypatch.setattr(delimited, "POLARS_FROM_BYTES", 0)
     monkeypatch.setattr(delimited, "WIDE_COLUMNS", 0)
-    table = delimited.parse_table('a,b,zip,d\n+1.50,,02139,"oak"\n2,3,10001,4', "data")
+    table = parse_table('a,b,zip,d\n+1.50,,02139,"oak"\n2,3,10001,4', "data")
     assert [cells.is_typed for cells in table.columns] == [True, True, False, False]
     assert list(table.columns[0]) == ["+1.50", "2"]

@@ -1,9 +1,10 @@
 """`widemargin evaluate`: score a saved model on a file. It never imports scikit-learn."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
-from widemargin.cli.options import COLUMNS, DataPath, FileOptions, Jobs, Json, option, show, tell
+from widemargin.cli.options import COLUMNS, DataPath, FileOptions, Jobs, Json, option, tell
 from widemargin.files.reading import AS_FOUND
 
 
@@ -42,4 +43,6 @@ def evaluate(
     predictor = Predictor(model_for(model, data), jobs)
     found = evaluate_rows(predictor, predictor.rows(data, reading, target))
     tell(found.notes)
-    show(json_text(found.fields | {"notes": found.notes}) if json else aligned(found.facts))
+    sys.stdout.write(
+        json_text(found.fields | {"notes": found.notes}) if json else aligned(found.facts)
+    )

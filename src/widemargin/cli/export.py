@@ -1,5 +1,6 @@
 """`widemargin export`: a saved model in another program's format."""
 
+from json import dumps
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -14,6 +15,7 @@ def export(
     *,
     to: Literal["libsvm", "onnx"],
     output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    json: Annotated[bool, Parameter(negative=(), show_default=False)] = False,
 ) -> None:
     """Write a model for LIBSVM or for an ONNX runtime.
 
@@ -28,6 +30,8 @@ def export(
         come with OUTPUT.range, for svm-scale, and OUTPUT.labels.
     output
         The file to write.
+    json
+        Print the files' names and the notes as JSON.
     """
     from widemargin.files.model_file import read_model
     from widemargin.files.output import check_ending, check_output
@@ -42,9 +46,11 @@ def export(
     if to == "onnx":
         from widemargin.files.onnx.export import write_onnx
 
-        notes = write_onnx(output, saved)
+        files, notes = [output], write_onnx(output, saved)
     else:
         from widemargin.files.libsvm.export import write_libsvm
 
-        notes = write_libsvm(output, saved, model)
+        files, notes = write_libsvm(output, saved, model)
     tell(map(printable, [f"Wrote {output}.", *notes]))
+    if json:
+        print(dumps({"files": list(map(str, files)), "notes": notes}, indent=2))

@@ -1,5 +1,6 @@
 """`widemargin fit`: train a model on a file, say how good it is, and save it."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -15,7 +16,6 @@ from widemargin.cli.options import (
     FileOptions,
     Json,
     option,
-    show,
     tell,
 )
 from widemargin.core.errors import InputError
@@ -167,7 +167,9 @@ def deliver(record: "FitRecord", output: Path, report: Path | None, json: bool) 
         write_whole(report, report_page(record))
         tell([f"Wrote {printable(str(report))}."])
     if json:
-        show(fit_summary.json_text(fit_summary.fields(record) | {"model_file": str(output)}))
+        sys.stdout.write(
+            fit_summary.json_text(fit_summary.fields(record) | {"model_file": str(output)})
+        )
     else:
         saved = {"Saved": f"{printable(str(output))}, fitted on all rows"}
-        show(fit_summary.aligned(fit_summary.facts(record) | saved))
+        sys.stdout.write(fit_summary.aligned(fit_summary.facts(record) | saved))

@@ -34,7 +34,3 @@ def tell(notes: Iterable[str]) -> None:
     """Standard output is kept for results."""
     for note in notes:
         print(note, file=sys.stderr)
-
-
-def show(results: str) -> None:
-    sys.stdout.write(results)

@@ -18,6 +18,7 @@ def predict(
     probabilities: Annotated[bool, option(OUTPUT)] = False,
     decision_values: Annotated[bool, option(OUTPUT)] = False,
     copy: Annotated[tuple[str, ...], option(OUTPUT, json_list=False)] = (),
+    json: Annotated[bool, option(OUTPUT)] = False,
     jobs: Jobs = None,
     reading: FileOptions = AS_FOUND,
 ) -> None:
@@ -37,13 +38,15 @@ def predict(
     data
         The rows, in any format that fit reads; - is standard input.
     output
-        The CSV file to write. By default, standard output.
+        The file to write. By default, standard output.
     probabilities
         Add each class's probability. The model must have been fitted with --probability.
     decision_values
         Add the decision value, or with over two classes one for each.
     copy
         A column of the data to repeat in the output, such as an identifier. May be repeated.
+    json
+        Write JSON instead of CSV: a list with an object for each row.
     """
     from widemargin.files.output import (
         check_ending,
@@ -51,28 +54,27 @@ def predict(
         check_standard_output,
         writing_whole,
     )
-    from widemargin.files.predictions import PredictionCsv, Predictor, model_for
+    from widemargin.files.prediction_text import PredictionCsv, PredictionJson
+    from widemargin.files.predictions import Predictor, model_for
     from widemargin.present.fits.running_score import RunningScore
+    from widemargin.present.printable import printable
 
     output = None if str(output) == "-" else output
     check_standard_output(model, data)
     if output:
         check_output(output, model, data)
-        check_ending(output, "CSV", ".csv")
+        check_ending(output, *(("JSON", ".json") if json else ("CSV", ".csv")))
     predictor = Predictor(model_for(model, data), jobs)
-    shown = _for_terminal if not output and sys.stdout.isatty() else str
-    csv = PredictionCsv(predictor, probabilities, decision_values, copy, shown)
+    shown = printable if not output and sys.stdout.isatty() else str
+    form = PredictionJson if json else PredictionCsv
+    writer = form(predictor, probabilities, decision_values, copy, shown)
     score = RunningScore(predictor)
     with writing_whole(output) if output else nullcontext(sys.stdout.buffer) as stream:
         for rows in predictor.rows(data, reading):
             predictions = predictor.outputs.predictions(rows.X)
-            stream.writelines(text.encode(errors="replace") for text in csv.text(rows, predictions))
+            texts = writer.text(rows, predictions)
+            stream.writelines(text.encode(errors="replace") for text in texts)
             stream.flush()
             score.add(rows, predictions)
-    tell([*predictor.reader.notes(), *csv.notes, *score.notes()])
-
-
-def _for_terminal(text: str) -> str:
-    from widemargin.present.printable import printable
-
-    return printable(text)
+        stream.write(writer.ending.encode())
+    tell([*predictor.reader.notes(), *writer.notes, *score.notes()])

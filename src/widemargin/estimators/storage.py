@@ -36,18 +36,31 @@ _SEARCH_ATTRIBUTES = (
 def save(model: Any, path: str | Path) -> None:
     """Write a fitted model to a file: whole, or not at all.
 
+    The file holds only numbers and text, with a checksum. `load` and the commands `predict`,
+    `evaluate` and `export` read it.
+
     Parameters
     ----------
-    model : estimator or Pipeline
-        An SVM from widemargin or `sklearn.svm`, a search, a pipeline of scikit-learn's scalers and
-        then one of those, or what `load` returned. A callable kernel cannot be saved.
+    model : estimator, search or pipeline
+        A fitted estimator or search of widemargin's, or an estimator of `sklearn.svm`. In a
+        pipeline, it may follow `StandardScaler`, `MinMaxScaler`, `MaxAbsScaler` or `RobustScaler`
+        steps. Whatever `load` returns can be saved again.
     path : str or Path
-        The file to write. Its name usually ends in `.wm`.
+        By custom it ends in ".wm". Any file there is replaced.
+
+    Raises
+    ------
+    InputError
+        If the model holds code, such as a callable kernel, or the file cannot be written.
+    sklearn.exceptions.NotFittedError
+        If the model has not been fitted.
 
     Examples
     --------
-    >>> from widemargin import SVC, save
-    >>> save(SVC().fit([[0], [1]], ["low", "high"]), "model.wm")
+    >>> from widemargin import SVC, load, save
+    >>> save(SVC(C=10).fit([[0, 0], [1, 1]], ["no", "yes"]), "model.wm")
+    >>> load("model.wm")
+    SVC(C=10)
     """
     if not isinstance(model, Pipeline):
         write_model(path, to_saved(model))
@@ -120,25 +133,26 @@ def load(path: str | Path) -> Any:
     Parameters
     ----------
     path : str or Path
-        A file from `save`, from `widemargin fit` or from LIBSVM.
+        A file from `save` or `widemargin fit`, or a LIBSVM model file.
 
     Returns
     -------
-    estimator or Pipeline
-        The estimator that was saved. A model from `widemargin fit`, or one with scalers, comes as a
-        pipeline of its column preparation and its estimator, so that it predicts from raw columns.
+    estimator, search or sklearn.pipeline.Pipeline
+        What was saved, with the same decision values. A model from `widemargin fit`, or one with
+        scalers, comes as a pipeline with the steps "prepare" and "svm", so that it predicts from
+        raw columns. A model from LIBSVM has no certificate, and takes rows of any width.
 
     Raises
     ------
     InputError
-        If the file is damaged, of a newer format, or not a model.
+        If the file cannot be read, is damaged or inconsistent, or is of a newer format.
 
     Examples
     --------
     >>> from widemargin import SVC, load, save
-    >>> save(SVC().fit([[0], [1]], ["low", "high"]), "model.wm")
-    >>> load("model.wm").predict([[0.9]]).tolist()
-    ['high']
+    >>> save(SVC().fit([[0, 0], [1, 1]], ["no", "yes"]), "model.wm")
+    >>> load("model.wm").predict([[0.9, 0.8]]).tolist()
+    ['yes']
     """
     saved = read_model(path)
     if FORMULATIONS.get(saved.estimator) != saved.model.formulation.name:

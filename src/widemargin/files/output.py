@@ -13,7 +13,7 @@ from widemargin.core.errors import InputError
 from widemargin.files.text import source_name
 
 # Endings that promise a format to other programs, and that users' own files have.
-_FORMATS = ".csv .tsv .xlsx .xls .ods .parquet .gz .html .htm .pdf .png .svg .onnx .wm"
+_FORMATS = ".csv .tsv .json .xlsx .xls .ods .parquet .gz .html .htm .pdf .png .svg .onnx .wm"
 
 
 def check_ending(output: Path, content: str, *endings: str) -> None:

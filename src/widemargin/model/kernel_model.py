@@ -98,12 +98,12 @@ class KernelModel:
         kernel = self.plain(X)
         if len(self.intercept) == 1:
             return kernel @ self.coef + self.intercept
-        values, first = np.tile(self.intercept, (X.shape[0], 1)), 0
+        # With a row for each function, a class's functions are added to as whole rows.
+        values, first = self.intercept[:, None].repeat(X.shape[0], axis=1), 0
         for functions, count in zip(
             pairs_of_class(len(self.support_counts)), self.support_counts.tolist(), strict=True
         ):
-            values[:, functions] += (
-                kernel[:, first : first + count] @ self.coef[first : first + count]
-            )
+            own = slice(first, first + count)
+            values[functions] += self.coef[own].T @ kernel[:, own].T
             first += count
-        return values
+        return values.T

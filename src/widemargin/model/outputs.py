@@ -49,10 +49,18 @@ class Outputs:
         """(n_rows, n_classes), as `decision_function` gives them, or −f and f for two classes."""
         return self._map(X, self._strengths)
 
-    def strengths_and_margins(self, X: Matrix) -> list[Array]:
-        """`strengths`, and each row's least signed margin if it were of each class in turn."""
-        both = self._map(X, lambda f: np.hstack([self._strengths(f), self._margins(f)]))
-        return np.split(both, 2, axis=1)
+    def strengths_and_margins(self, X: Matrix, classes: Array) -> tuple[Array, Array]:
+        """`strengths`, and each row's least signed margin as a member of its class."""
+        done = 0
+
+        def finish(values: Array) -> Array:
+            # The runs of rows come in order.
+            nonlocal done
+            own, done = classes[done : done + len(values)], done + len(values)
+            return np.column_stack([self._strengths(values), self._margins(values, own)])
+
+        both = self._map(X, finish)
+        return both[:, :-1], both[:, -1]
 
     def predictions_given(self, X: Matrix, strengths: Array) -> Array:
         """`predictions`, which for most models follow from the strengths with no more work."""
@@ -74,13 +82,14 @@ class Outputs:
         is_paired = isinstance(self.model, KernelModel)
         return class_scores(values, self.n_classes) if is_paired else values
 
-    def _margins(self, values: Array) -> Array:
+    def _margins(self, values: Array, classes: Array) -> Array:
         k = self.n_classes
         if k == 2:
-            return self._strengths(values)
+            return values[:, 0] * (2 * classes - 1)
         if isinstance(self.model, KernelModel):
-            return (values[:, pairs_of_class(k)] * sides_of_class(k)).min(axis=2)
-        runner_up, best = np.split(np.partition(values, k - 2, axis=1)[:, -2:], 2, axis=1)
-        rival = np.where(values == best, runner_up, best)
-        joint = self.model.formulation.loss == "crammer_singer"
-        return values - rival if joint else np.minimum(values, -rival)
+            own = np.take_along_axis(values, pairs_of_class(k)[classes], 1)
+            return (own * sides_of_class(k)[classes]).min(axis=1)
+        is_own = classes[:, None] == np.arange(k)
+        own, rival = values[is_own], np.where(is_own, -np.inf, values).max(axis=1)
+        is_joint = self.model.formulation.loss == "crammer_singer"
+        return own - rival if is_joint else np.minimum(own, -rival)

@@ -1,6 +1,7 @@
 """How well predictions match the truth. Plain NumPy, so that `evaluate` starts quickly."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,22 @@ class RegressionScores:
 
 
 Scores = ClassScores | RegressionScores
+
+
+def beside_baseline(
+    truth: Array, predictions: Array, guesses: Any, strengths: Array | None = None
+) -> tuple[Scores, Scores]:
+    """The model's scores, and those of `guesses`: one for each row, or the same for all.
+
+    A regression has no `strengths`.
+    """
+    guesses = np.broadcast_to(guesses, len(truth))
+    if strengths is None:
+        return regression_scores(truth, predictions), regression_scores(truth, guesses)
+    return (
+        classification_scores(truth, predictions, strengths),
+        classification_scores(truth, guesses, np.zeros_like(strengths)),
+    )
 
 
 def classification_scores(truth: Array, predictions: Array, strengths: Array) -> ClassScores:

@@ -1,4 +1,4 @@
-"""`widemargin svm-train`: LIBSVM's flags. The work is in `svm_training`."""
+"""`widemargin svm-train`: LIBSVM's flags. The work is in `training`."""
 
 import math
 from pathlib import Path

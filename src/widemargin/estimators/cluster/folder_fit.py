@@ -27,7 +27,7 @@ from widemargin.files.tables.folder import Piece, sample_of, sample_table
 from widemargin.files.text import counted
 from widemargin.model.outputs import Outputs
 from widemargin.model.preparation import Preparation
-from widemargin.model.scores import classification_scores, regression_scores
+from widemargin.model.scores import beside_baseline
 from widemargin.present.fits.record import FitRecord, HeldOut
 from widemargin.training.kernel.calibration import row_hashes
 
@@ -165,15 +165,11 @@ def _scored(model: Any, held: list[Any], seen: Any, n_classes: int) -> HeldOut |
     if seen is None:
         return HeldOut(rows, 1, 2 * predictions - 1, None, None, None)
     if model.classes is None:
-        guesses = np.full(len(truth), float(seen.mean()))
-        errors = (regression_scores(truth, given) for given in (predictions, guesses))
+        errors = beside_baseline(truth, predictions, float(seen.mean()))
         return HeldOut(rows, 1, predictions, None, *errors)
     # A class with few rows may be absent from the training rows.
     predictions, strengths = model.classes[predictions], np.full((len(truth), n_classes), -np.inf)
     strengths[:, model.classes] = own
     commonest = da.bincount(seen, minlength=n_classes).compute().argmax()
-    scores = classification_scores(truth, predictions, strengths)
-    baseline = classification_scores(
-        truth, np.full(len(truth), commonest), np.zeros_like(strengths)
-    )
-    return HeldOut(rows, 1, predictions, None, scores, baseline)
+    scores = beside_baseline(truth, predictions, commonest, strengths)
+    return HeldOut(rows, 1, predictions, None, *scores)

@@ -7,7 +7,7 @@ import numpy as np
 from widemargin.core.arrays import Array, Matrix
 from widemargin.files.rows.targets import Target
 from widemargin.model.outputs import Outputs
-from widemargin.model.scores import classification_scores, regression_scores
+from widemargin.model.scores import beside_baseline
 from widemargin.present.fits.record import HeldOut
 
 FOLDS = 5
@@ -44,36 +44,32 @@ def score_held_out(
     if not masks:
         return None
     n, k = len(masks[0]), len(target.labels or "01")
-    predictions, guesses = np.zeros((2, n), float if target.task == "regression" else np.intp)
+    predictions, means = np.zeros((2, n), float if target.task == "regression" else np.intp)
     strengths, margins = np.full((n, k), -np.inf), np.full(n, np.nan)
     for mask in masks:
         outputs, X = train(~mask)
         if y is not None and outputs.regresses:
-            predictions[mask], guesses[mask] = outputs.predictions(X), y[~mask].mean()
-            continue
-        own_strengths, own_margins = outputs.strengths_and_margins(X)
-        found = outputs.predictions_given(X, own_strengths)
-        if y is None:
-            predictions[mask], margins[mask] = 2 * found - 1, own_margins[:, 1]
+            predictions[mask], means[mask] = outputs.predictions(X), y[~mask].mean()
             continue
         # A class with few rows may be absent from a fold's training rows.
-        seen = np.flatnonzero(np.bincount(y[~mask]))
-        # Among even classes, the commonest in a fold's training rows is the rarest in its own.
-        predictions[mask], guesses[mask] = seen[found], np.bincount(y).argmax()
+        seen = np.arange(2) if y is None else np.flatnonzero(np.bincount(y[~mask]))
+        classes = np.ones(X.shape[0], np.intp) if y is None else y[mask]
+        places = seen.searchsorted(classes).clip(max=len(seen) - 1)
+        own_strengths, own_margins = outputs.strengths_and_margins(X, places)
         strengths[np.ix_(mask, seen)] = own_strengths
-        is_own = y[mask, None] == seen
-        margins[np.flatnonzero(mask)[is_own.any(axis=1)]] = own_margins[is_own]
+        margins[mask] = np.where(seen[places] == classes, own_margins, np.nan)
+        predictions[mask] = seen[outputs.predictions_given(X, own_strengths)]
 
     rows = np.flatnonzero(np.any(masks, axis=0))
-    predictions, guesses = predictions[rows], guesses[rows]
+    predictions = predictions[rows]
     if y is None:
-        return HeldOut(rows, len(masks), predictions, margins[rows], None, None)
+        return HeldOut(rows, len(masks), 2 * predictions - 1, margins[rows], None, None)
     if target.task == "regression":
-        errors = (regression_scores(y[rows], given) for given in (predictions, guesses))
+        errors = beside_baseline(y[rows], predictions, means[rows])
         return HeldOut(rows, len(masks), predictions, None, *errors)
-    scores = classification_scores(y[rows], predictions, strengths[rows])
-    baseline = classification_scores(y[rows], guesses, np.zeros((len(rows), k)))
-    return HeldOut(rows, len(masks), predictions, margins[rows], scores, baseline)
+    # Among even classes, the commonest in a fold's training rows is the rarest in its own.
+    scores = beside_baseline(y[rows], predictions, np.bincount(y).argmax(), strengths[rows])
+    return HeldOut(rows, len(masks), predictions, margins[rows], *scores)
 
 
 def _first_identical_row(X: Matrix) -> Array:

@@ -25,8 +25,8 @@ from widemargin.model.preparation import IndexedColumns, Preparation, TableColum
 _NAMED_FEATURES = 30
 
 
-def write_libsvm(path: Path, saved: SavedModel, source: Path) -> list[str]:
-    """Write the files, or none if the model does not fit, and return what their user must know."""
+def write_libsvm(path: Path, saved: SavedModel, source: Path) -> tuple[list[Path], list[str]]:
+    """Write all the files or none. Return their names, and what their user must know."""
     model, preparation = saved.model, saved.preparation
     features, notes = _features(saved)
     labels, label_list = _labels(saved)
@@ -52,7 +52,7 @@ def write_libsvm(path: Path, saved: SavedModel, source: Path) -> list[str]:
     with ExitStack() as stack:
         for name, content in files.items():
             stack.enter_context(writing_whole(name)).writelines(content)
-    return notes
+    return list(files), notes
 
 
 def _features(saved: SavedModel) -> tuple[Array | int, list[str]]:

@@ -13,7 +13,8 @@ from itertools import chain, islice, pairwise
 from typing import Any
 
 from widemargin.core.errors import InputError, quoted
-from widemargin.files.reading import AS_FOUND, Reading
+from widemargin.files.numerals import evident_mark
+from widemargin.files.reading import Reading
 from widemargin.files.tables.cells import Cells
 from widemargin.files.tables.layout import (
     SAMPLE_ROWS,
@@ -40,10 +41,6 @@ _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 Part = tuple[list[Cells], Sequence[int]]
-
-
-def parse_table(text: str, source: str, reading: Reading = AS_FOUND) -> Table:
-    return read_delimited(iter([f"{text}\n".encode()]), source, reading)
 
 
 def read_delimited(blocks: Iterator[bytes], source: str, reading: Reading) -> Table:
@@ -97,13 +94,11 @@ class _Splitter:
 
     def table(self, columns: list[Cells], lines: Sequence[int], is_last: bool) -> Table:
         self.names = self.names or self.layout.names(columns)
-        kept = [columns[c] for c in self.names]
+        shared = {"reading": self.reading, "separator": self.separator, "settled": self.settled}
+        table = self.layout.table(self.names, columns, lines, **shared)
         if is_last:
-            check_for_totals(kept[0], f"{self.source}, line {lines[-1]}")
-        names, has_header = list(self.names.values()), self.layout.header is not None
-        return Table(
-            self.source, names, kept, lines, has_header, self.reading, self.separator, self.settled
-        )
+            check_for_totals(table)
+        return table
 
     def parts(self) -> Iterator[Part]:
         """The columns and lines of each block that has any rows."""
@@ -199,6 +194,9 @@ def _lines(block: bytes) -> Iterator[str]:
 
 def _plain_columns(rows: list[list[str]]) -> set[int]:
     """Those that hold only plain numbers. Digits of one length may be a code, such as 02134."""
+    # Beside "1.234,5", even 1.234 is not plain.
+    if evident_mark(chain.from_iterable(rows)) == "comma":
+        return set()
     return {
         c
         for c, cells in enumerate(zip(*rows, strict=False))

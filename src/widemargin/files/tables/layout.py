@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, takewhile, zip_longest
+from typing import Any
 
 from widemargin.core.errors import InputError
 from widemargin.files.dates import is_date
 from widemargin.files.numerals import CURRENCIES, is_number
 from widemargin.files.tables.cells import Cells, ListCells
-from widemargin.files.tables.table import MISSING_NUMBER, mostly_numbers
+from widemargin.files.tables.table import MISSING_NUMBER, Table, mostly_numbers
 
 # The separator and the header are judged from this many rows at the top. Of a wide table fewer are
 # taken, once they hold this many cells, but enough to reach past any titles.
@@ -61,6 +62,13 @@ class Layout:
         ]
         return {c: given[c] or f"column {number}" for number, c in enumerate(kept, 1)}
 
+    def table(
+        self, names: dict[int, str], columns: list[Cells], lines: Sequence[int], **more: Any
+    ) -> Table:
+        """Of the columns that `names` has, with any of `Table`'s other fields."""
+        kept, has_header = [columns[c] for c in names], self.header is not None
+        return Table(self.source, list(names.values()), kept, lines, has_header, **more)
+
 
 def sample_size(width: int) -> int:
     return max(min(SAMPLE_ROWS, _SAMPLE_CELLS // width), _FEWEST_SAMPLE_ROWS)
@@ -94,11 +102,13 @@ def check_width(width: int, source: str) -> None:
         raise InputError(f"{source} has {width:,} columns. The limit is {MAX_COLUMNS:,}.")
 
 
-def check_for_totals(first_column: Cells, place: str) -> None:
+def check_for_totals(table: Table) -> None:
+    first_column = table.columns[0]
     last = "" if first_column.is_typed else first_column[len(first_column) - 1]
     is_total = last.casefold().rstrip(":") in ("total", "totals", "grand total")
     if is_total and first_column.count(last) == 1:
-        raise InputError(f"{place}: this is a row of totals. Remove it.")
+        place = table.at_lines([table.lines[-1]])
+        raise InputError(f"{table.source}, {place}: this is a row of totals. Remove it.")
 
 
 def _find_header(rows: list[list[str]], has_header: bool | None) -> tuple[int, list[str] | None]:

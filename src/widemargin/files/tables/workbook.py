@@ -59,11 +59,9 @@ def read_workbook(content: bytes, source: str, reading: Reading) -> Table:
     layout = find_layout(rows[:SAMPLE_ROWS], lines, source, reading.header)
     start = lines.index(layout.first_line)
     columns = layout.columns(rows[start:], lines[start:])
-    names = layout.names(columns)
-    kept = [columns[c] for c in names]
-    check_for_totals(kept[0], f"{source}, row {lines[-1]}")
-    has_header = layout.header is not None
-    return Table(source, list(names.values()), kept, lines[start:], has_header, reading)
+    table = layout.table(layout.names(columns), columns, lines[start:], reading=reading)
+    check_for_totals(table)
+    return table
 
 
 def _check_size(content: bytes, source: str) -> None:

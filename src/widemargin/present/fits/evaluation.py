@@ -13,7 +13,7 @@ from widemargin.files.rows.new_rows import NewRows
 from widemargin.files.rows.truth import TruthReader
 from widemargin.files.text import counted, listed
 from widemargin.model.preparation import TableColumns
-from widemargin.model.scores import Scores, classification_scores, regression_scores
+from widemargin.model.scores import Scores, beside_baseline
 from widemargin.present.fits.summary import counted_share, score_facts, score_fields
 
 
@@ -87,11 +87,7 @@ def _scores(
 ) -> tuple[Scores, Scores]:
     """The model's, and those of the best constant guess for these rows."""
     if regresses:
-        mean = np.full(len(truth), truth.mean())
-        return regression_scores(truth, predictions), regression_scores(truth, mean)
+        return beside_baseline(truth, predictions, truth.mean())
     truth = truth.astype(np.intp)
-    commonest = np.full(len(truth), np.bincount(truth)[: strengths.shape[1]].argmax())
-    return (
-        classification_scores(truth, predictions, strengths),
-        classification_scores(truth, commonest, np.zeros_like(strengths)),
-    )
+    commonest = np.bincount(truth)[: strengths.shape[1]].argmax()
+    return beside_baseline(truth, predictions, commonest, strengths)

@@ -126,8 +126,7 @@ def _margins(probe: Probe) -> tuple[Array, str]:
         return margins[np.isfinite(margins)], "held-out"
     rows = probe.some_rows(MOST_POINTS)
     classes = np.ones(len(rows), int) if record.y is None else record.y[rows]
-    margins = Outputs(probe.model).strengths_and_margins(probe.rows(rows))[1]
-    return margins[np.arange(len(rows)), classes], "training"
+    return Outputs(probe.model).strengths_and_margins(probe.rows(rows), classes)[1], "training"
 
 
 def view_picture(probe: Probe, view: Slice | SideView) -> Picture:

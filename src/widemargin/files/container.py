@@ -102,8 +102,9 @@ def _encode(value: Any, blocks: list[Any]) -> Any:
     if isinstance(value, dict):
         return {"dict": _encode(list(value.items()), blocks)}
     if is_dataclass(value):
-        parts = {name: _encode(getattr(value, name), blocks) for name in _names(type(value))}
-        return {type(value).__name__: parts}
+        record: Any = type(value)
+        parts = {name: _encode(getattr(value, name), blocks) for name in _names(record)}
+        return {record.__name__: parts}
     if hasattr(value, "tocsr"):
         value = value.tocsr()
         return {"csr": _encode([value.shape, value.data, value.indices, value.indptr], blocks)}

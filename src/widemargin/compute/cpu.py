@@ -27,6 +27,8 @@ _SHRINK_BELOW, _SHRINK_CACHED_BELOW = 0.4, 0.15
 _BLOCK_ENTRIES = 2**22
 # Cheap rows are cached only in problems so small that the lines stay in the processor's cache.
 _CACHE_BELOW_SLOTS = 6000
+# Or in problems so slow that they have already made this many moves for each slot.
+_CACHE_AFTER_MOVES = 4
 # A cache with lines for one row in this many holds most of the rows that keep moving.
 _CACHE_HOLDS_SHARE = 8
 # In more columns than this, a row's nearest neighbours are hardly nearer than the rest.
@@ -43,6 +45,7 @@ def shrink_threshold(caches_dear_rows: bool) -> float:
 
 class CpuState(State):
     work: Workspace
+    has_momentum = True
 
     def __init__(
         self, dual: Dual, score: Array, work: Workspace, outer: Directory | None = None
@@ -72,20 +75,26 @@ class CpuState(State):
         self._blocks = work.scratch(members * capacity)
         self._block_job = stored_blocks(rows, bounds, lines)
 
-        start = 0 if outer is None else outer.next_free
-        worthwhile = work.dear or slots < _CACHE_BELOW_SLOTS
-        # A third of what is left is kept for the problems that this one narrows to.
-        room = 2 * (work.capacity - start) // 3 if worthwhile and largest > capacity else 0
-        directory = work.directory(batch, start, room, outer is None)
-        self._planner = Planner(batch, directory, product.lanes, work.seen)
+        self._outer, self._largest = outer, largest
+        worthwhile = (work.dear or slots < _CACHE_BELOW_SLOTS) and largest > capacity
+        self._open_cache(worthwhile)
+        self._moves_before_cache = math.inf if worthwhile else _CACHE_AFTER_MOVES * slots
         # A problem that is solved whole takes one round.
         self._panels = product.room_to_keep(self._planner.layout) if largest > capacity else None
-        self._store = work.store if len(directory.rows) else None
-        # Whether a row that moves again is likely to find its line in the cache.
-        self.cached = holds_enough(room, len(batch.segment_rows), largest)
         few = work.frame.n_columns <= _NEIGHBOURS_COLUMNS
         self.has_neighbourhoods = work.frame.kernel.name == "rbf" and few
         self.shrink_below = shrink_threshold(work.dear and self.cached)
+
+    def _open_cache(self, wanted: bool) -> None:
+        work, batch = self.work, self.dual.batch
+        start = 0 if self._outer is None else self._outer.next_free
+        # A third of what is left is kept for the problems that this one narrows to.
+        room = 2 * (work.capacity - start) // 3 * wanted
+        directory = work.directory(batch, start, room, self._outer is None)
+        self._planner = Planner(batch, directory, work.product.lanes, work.seen)
+        self._store = work.store if len(directory.rows) else None
+        # Whether a row that moves again is likely to find its line in the cache.
+        self.cached = holds_enough(room, len(batch.segment_rows), self._largest)
 
     def candidates(self, live: Array) -> Extremes:
         problems, threads = live.nonzero()[0], self.work.product.threads
@@ -107,6 +116,12 @@ class CpuState(State):
         return self._moves
 
     def apply(self, moves: Moves, live: Array) -> Extremes:
+        if self._moves_before_cache <= 0:
+            self._moves_before_cache = math.inf
+            # Lines that are evicted before their rows move again would only slow things down.
+            rows = len(self.dual.batch.segment_rows)
+            self._open_cache(2 * rows * rows <= self.work.capacity and not self.whole.all())
+        self._moves_before_cache -= np.count_nonzero(moves.amounts[: moves.bounds[-1]])
         plan = self._planner.plan(moves)
         self.work.product(self._planner.layout, plan, self.score, self._store, self._panels)
         return self.candidates(live)

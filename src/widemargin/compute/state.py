@@ -83,6 +83,8 @@ class State(ABC):
     newton_cost: float = 1.0
     # Whether kernel values fall with distance, in few enough columns for `surround` to pay.
     has_neighbourhoods: bool = False
+    # Whether β and `score` are always current, so that they are cheap to change every few rounds.
+    has_momentum: bool = False
 
     # The loop reads no slot's own figures, so a state whose slots are elsewhere can give these.
     @property

@@ -75,9 +75,10 @@ class Workspace(Work):
         """An outermost batch takes over the last one's lines, if it has the same segments."""
         if not outermost:
             return Directory.empty(batch, start, start + room)
-        if self._outermost is None or self._outermost[0] is not batch.segment_rows:
-            self._outermost = batch.segment_rows, Directory.empty(batch, 0, room)
-        return self._outermost[1]
+        last = self._outermost
+        if last is None or last[0] is not batch.segment_rows or (room and not len(last[1].rows)):
+            last = self._outermost = batch.segment_rows, Directory.empty(batch, 0, room)
+        return last[1]
 
     def multiply(self, targets: Batch, moves: Moves) -> Array:
         planner = Planner(targets, Directory.empty(targets), self.product.lanes, self.seen)

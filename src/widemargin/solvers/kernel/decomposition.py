@@ -1,8 +1,8 @@
 """The one loop: it advances a batch of dual problems, a working set at a time.
 
 A round solves each problem's working set with the other variables fixed, and updates the scores
-for the coefficients that moved. Where that is slow, some rounds are Newton steps instead. When a
-problem can be narrowed to far fewer rows, the loop calls itself on those, and applies only their
+for the coefficients that moved. Where that is slow, some rounds are Newton steps or pushes of
+momentum instead. When a problem can be narrowed to far fewer rows, the loop calls itself on those, and applies only their
 net change to the rest. It narrows in three ways:
 
 - *shrinking* keeps the rows that can still violate, and solves them to the end;
@@ -21,6 +21,7 @@ from widemargin.compute.state import State
 from widemargin.core.arrays import Array
 from widemargin.core.dual import Extremes
 from widemargin.solvers.kernel.free_newton import NewtonSchedule
+from widemargin.solvers.kernel.momentum import Momentum
 from widemargin.solvers.progress import Run
 
 # A working set is solved until its violation is this share of what it was.
@@ -64,6 +65,7 @@ def decompose(
     may_shortlist = may_narrow & (2 * shortlists < sizes) & (not state.cached)
     may_surround = may_narrow & state.has_neighbourhoods
     extremes, entered, turn = state.candidates(sizes > 0), steps.copy(), 0
+    momentum = Momentum(state, steps)
     while True:
         violation, goals = extremes.violation(), goal(extremes)
         live = (violation > goals) & (steps < limits)
@@ -81,9 +83,13 @@ def decompose(
                 near_limits = np.minimum(limits, steps + _NEAR_STEPS * _NEAR_ROWS)
                 decompose(inner, near_goals, steps, near_limits, run, newton, False, owed)
                 extremes = state.rejoin(inner, slow)
+                momentum.forget()
                 continue
         if wide.any():
-            moves = newton.moves(state, wide, steps)
+            if moves := newton.moves(state, wide, steps):
+                momentum.forget()
+            elif state.has_momentum:
+                moves = momentum.moves(wide & ~state.whole, steps)
             if moves is None:
                 block_goals = np.maximum(_OVERSHOOT * goals, share * violation)
                 block_limits = np.minimum(limits - steps, most_steps)
@@ -98,6 +104,7 @@ def decompose(
         debt = _debt(state, inner, steps, owed)
         decompose(inner, _fixed(inner_goals), steps, limits, run, newton, smaller, debt)
         extremes = state.rejoin(inner, live)
+        momentum.forget()
 
 
 def _fixed(goals: Array) -> Callable[[Extremes], Array]:

@@ -18,11 +18,11 @@ from widemargin.files.output import write_whole
 
 CHART = "images/benchmark.png"
 
-_FOR_SVC = ["fit", "float32", "agreement", "predict", "one-row", "small-fit", "cores"]
+_FOR_SVC = ["fit", "limit", "float32", "agreement", "predict", "one-row", "small-fit", "cores"]
 MEASURES_OF_GROUP = {
     "classification": [*_FOR_SVC, "probability"],
     "held-out": _FOR_SVC,
-    "formulations": ["fit"],
+    "formulations": ["fit", "limit"],
     "unscaled": ["unscaled"],
 }
 WITHOUT_CASES = {"memory": footprint.memory, "start-up": footprint.start_up}

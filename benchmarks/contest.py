@@ -54,6 +54,11 @@ class Contest:
         row = self._race(Runner.fit, [INTELEX, SKLEARN], dtype)
         return row | self._our_worker(dtype).call(Runner.quality) | {"shape": self.data.X.shape}
 
+    def limit(self) -> Row:
+        ours = self._our_worker()
+        (times,) = self._in_turns(lambda: ours.call(Runner.fit))
+        return {"ours": median(times)} | ours.call(Runner.limit)
+
     def float32(self) -> Row:
         return self.fit("float32")
 

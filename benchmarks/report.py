@@ -14,7 +14,7 @@ Results = dict[str, dict[str, Row]]
 # Each of two solvers may stop up to `tol` from the optimum.
 BOUNDARY_TOLS = 2
 # The least speed-up on each case of a group, and on the group's geometric mean.
-FIT_TARGETS = {"classification": (3, 6), "held-out": (3, None), "formulations": (2, 4)}
+FIT_TARGETS = {"classification": (3, 8), "held-out": (3, None), "formulations": (2, 4)}
 GROUPS = {case.name: case.group for case in CASES}
 
 
@@ -59,6 +59,19 @@ def _fit_cells(row: Row) -> dict[str, str]:
     size = {"Rows × columns": "{:,} × {:,}".format(*row["shape"])}
     quality = {"Support": f"{row['support']:,}", "KKT violation": f"{row['kkt_violation']:.2e}"}
     return size | _race_cells(row) | quality
+
+
+def _limit_cells(row: Row) -> dict[str, str]:
+    multiply_add, exponential = row["rates"]
+    return {
+        "Values needed": f"{row['values'] / 1e6:,.1f} M",
+        "Entries in a row": f"{row['entries']:.0f}",
+        "GEMM, GFLOP/s": f"{2e-9 / multiply_add:.0f}",
+        "exp, ns": f"{1e9 * exponential:.2f}",
+        "Limit": duration(row["limit"]),
+        "widemargin": duration(row["ours"]),
+        "Distance": f"{row['ours'] / row['limit']:.1f}×",
+    }
 
 
 def _agreement_cells(row: Row) -> dict[str, str]:
@@ -144,6 +157,7 @@ def _memory_miss(name: str, row: Row) -> str | None:
 
 SECTIONS = {
     "fit": Section("Fit, float64", _fit_cells, _fit_miss, _not_optimal),
+    "limit": Section("Distance from the machine's limit", _limit_cells),
     "float32": Section("Fit, float32", _fit_cells, _at_least(2), _not_optimal),
     "agreement": Section("Agreement with scikit-learn", _agreement_cells, fault=_disagrees),
     "predict": Section("Predict a batch", _race_cells, _at_least(2)),

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks.cases import Case, Data
+from benchmarks.limit import limit_of
 from widemargin.core.arrays import Array
 
 OURS, SKLEARN, INTELEX = "widemargin", "scikit-learn", "intelex"
@@ -73,6 +74,9 @@ class Runner:
             "claimed": bool(self.model.certificate_.converged),
             "support": len(self.model.support_),
         }
+
+    def limit(self) -> dict[str, Any]:
+        return limit_of(self.model, self.data.X, self.data.y)
 
     def tol(self) -> float:
         return float(self.model.tol)

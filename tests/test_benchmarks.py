@@ -1,11 +1,13 @@
 import json
 import time
+from itertools import combinations, product
 
 import numpy as np
 import pytest
 from sklearn.datasets import make_blobs
+from sklearn.svm import SVC
 
-from benchmarks import contest, footprint, report
+from benchmarks import contest, footprint, limit, report
 from benchmarks.__main__ import main
 from benchmarks.publishing import END, START
 from benchmarks.worker import Worker, WorkerError
@@ -23,12 +25,13 @@ def options(tmp_path, monkeypatch):
 def test_a_run_checks_quality_and_fills_the_docs(tmp_path, options):
     page = tmp_path / "benchmarks.md"
     page.write_text(f"Method\n{START}\nstale\n{END}\nCredits\n")
-    main([*options, "fit", "agreement", "predict", "cores", "--publish", str(tmp_path)])
+    main([*options, "fit", "limit", "agreement", "predict", "cores", "--publish", str(tmp_path)])
     results = json.loads((tmp_path / "out/results.json").read_text())["results"]
     fit = results["fit"]["pendigits"]
     assert fit["kkt_violation"] <= fit["tol"]
     assert fit["ratio"] == fit["theirs"] / fit["ours"]
     assert fit["peer"] == min(fit["scouts"], key=fit["scouts"].get)
+    assert 0 < results["limit"]["pendigits"]["values"] <= 400 * fit["support"]
     assert results["agreement"]["pendigits"]["test_rows"] == "training"
     assert all(isinstance(s, float) for s in results["predict"]["pendigits"]["scouts"].values())
     text = page.read_text(encoding="utf-8")
@@ -62,6 +65,15 @@ def test_only_pairs_that_hold_a_disputed_label_excuse_a_disagreement():
     values = np.array([[0.5, -0.3, 1, 1, 1, 0.0], [0.1, 1, 1, 1, 1, 1]])
     classes, one, other = (np.array(list(letters)) for letters in ("abcd", "aa", "bb"))
     assert contest.distance_from_boundary(values, classes, one, other) == 0.3
+
+
+def test_the_limit_counts_each_needed_kernel_value_once():
+    X, y = make_blobs([30, 40, 50, 60], 2, cluster_std=3, random_state=0)
+    needed = set()
+    for pair in combinations(range(4), 2):
+        rows = np.flatnonzero(np.isin(y, pair))
+        needed.update(product(rows, rows[SVC(gamma=0.1, tol=1e-9).fit(X[rows], y[rows]).support_]))
+    assert limit.needed_values(SVC(gamma=0.1, tol=1e-9).fit(X, y), y) == len(needed)
 
 
 def test_a_slow_worker_is_stopped():

@@ -82,7 +82,7 @@ class CpuState(State):
         # A problem that is solved whole takes one round.
         self._panels = product.room_to_keep(self._planner.layout) if largest > capacity else None
         few = work.frame.n_columns <= _NEIGHBOURS_COLUMNS
-        self.has_neighbourhoods = work.frame.kernel.name == "rbf" and few
+        self.has_neighbourhoods = work.frame.kernel.radial and few
         self.shrink_below = shrink_threshold(work.dear and self.cached)
 
     def _open_cache(self, wanted: bool) -> None:

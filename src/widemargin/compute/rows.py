@@ -107,7 +107,7 @@ def choose_frame(X: Matrix, kernel: Kernel, shift_invariant: bool = False) -> Fr
     full, centre = seen[mostly_filled], sums[mostly_filled] / size
     if len(full) + counts[~mostly_filled].sum() / size > SPARSE_BELOW * n_columns:
         full, centre = np.arange(n_columns), np.bincount(seen, sums, n_columns) / size
-    if not (kernel.name == "rbf" or (kernel.name == "linear" and shift_invariant)):
+    if not (kernel.radial or (kernel.name == "linear" and shift_invariant)):
         centre = np.zeros(len(full))
     gain = {"linear": 1.0, "rbf": 2 * kernel.gamma / math.log(2)}.get(kernel.name, kernel.gamma)
     shape = Shape(_FUNCTIONS[kernel.name], int(kernel.degree), 0.0)

@@ -4,6 +4,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 KernelName = Literal["linear", "poly", "rbf", "sigmoid", "precomputed"]
+# The fields of a `Kernel` that each one uses, in LIBSVM's order.
+PARAMETERS: dict[str, tuple[str, ...]] = {
+    "linear": (),
+    "poly": ("degree", "gamma", "coef0"),
+    "rbf": ("gamma",),
+    "sigmoid": ("gamma", "coef0"),
+    "precomputed": (),
+}
+MAX_DEGREE = 1000
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,11 @@ class Kernel:
     gamma: float = 1.0
     degree: int = 3
     coef0: float = 0.0
+
+    @property
+    def radial(self) -> bool:
+        """Whether K falls with the distance between x and z, and depends on nothing else."""
+        return self.name == "rbf"
 
     @property
     def convex(self) -> bool:

@@ -14,7 +14,7 @@ from widemargin.core.certificate import Certificate
 from widemargin.core.errors import DeviceError
 from widemargin.estimators.lazy import computed, is_lazy
 from widemargin.training.data import check_weights
-from widemargin.training.kernel.settings import check_parameters
+from widemargin.training.parameters import check_parameters
 
 
 class Parameterised(BaseEstimator):

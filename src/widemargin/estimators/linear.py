@@ -18,12 +18,12 @@ from widemargin.estimators.lazy import by_block, computing
 from widemargin.model.linear_model import LinearModel, linear_predictions, linear_values
 from widemargin.model.plain import dense
 from widemargin.model.verify_linear import verify_linear
-from widemargin.training.kernel.settings import check_parameters
 from widemargin.training.linear.settings import (
     LinearSettings,
     least_useful_cost,
     linear_form,
 )
+from widemargin.training.parameters import check_parameters
 
 
 class LinearEstimator(Estimator):

@@ -1,5 +1,7 @@
 """Kernel values in plain float64 NumPy, for `verify` and for small predictions."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from widemargin.core.arrays import Array, Matrix
@@ -11,6 +13,20 @@ BLOCK_ENTRIES = 2**20
 _SUBTRACT_ABOVE = 1e3
 # Filling in this many cells takes no longer than setting up a product of two sparse matrices.
 _ALWAYS_DENSE = 100_000
+
+# Each kernel's values from the dot products, or if it is radial, from the squared distances.
+_FUNCTIONS: dict[str, Callable[[Kernel, Array], Array]] = {
+    "linear": lambda k, dots: dots,
+    "poly": lambda k, dots: (k.gamma * dots + k.coef0) ** k.degree,
+    "sigmoid": lambda k, dots: np.tanh(k.gamma * dots + k.coef0),
+    "rbf": lambda k, squares: np.exp(np.multiply(squares, -k.gamma, squares), squares),
+}
+
+
+def diagonal(kernel: Kernel, X: Matrix) -> Array:
+    """K(x, x) for each row."""
+    measure = np.zeros(X.shape[0]) if kernel.radial else squared_lengths(X)
+    return _FUNCTIONS[kernel.name](kernel, measure)
 
 
 def dense(matrix: Matrix) -> Array:
@@ -29,7 +45,7 @@ class PlainKernel:
 
     def __init__(self, kernel: Kernel, vectors: Matrix) -> None:
         self.kernel, self.vectors, self.centred, self.centre = kernel, vectors, vectors, None
-        if kernel.name == "rbf":
+        if kernel.radial:
             if isinstance(vectors, np.ndarray) and len(vectors):
                 self.centre = vectors.mean(axis=0)
                 self.centred = vectors - self.centre
@@ -43,15 +59,8 @@ class PlainKernel:
         X = X.astype(np.float64, copy=False)
         if isinstance(self.vectors, np.ndarray):
             X = dense(X)
-        if kernel.name == "rbf":
-            distances = self._squared_distances(X)
-            distances *= -kernel.gamma
-            return np.exp(distances, out=distances)
-        dots = self._dots(X)
-        if kernel.name == "linear":
-            return dots
-        dots = kernel.gamma * dots + kernel.coef0
-        return dots**kernel.degree if kernel.name == "poly" else np.tanh(dots)
+        measure = self._squared_distances(X) if kernel.radial else self._dots(X)
+        return _FUNCTIONS[kernel.name](kernel, measure)
 
     def _dots(self, X: Matrix) -> Array:
         if isinstance(self.centred, np.ndarray):

@@ -95,7 +95,7 @@ def svm_train(*words: Words) -> None:
 def _parameters(chosen: dict[str, float]) -> dict[str, Any]:
     from widemargin.files.libsvm.models import KERNELS
     from widemargin.present.fits.option_words import LIBSVM
-    from widemargin.training.kernel.settings import check_parameters
+    from widemargin.training.parameters import check_parameters
 
     svm_type = _TYPES[int(chosen["-s"])]
     own = {name: chosen[flag] for flag, (name, types) in _TYPE_FLAGS.items() if svm_type in types}

@@ -24,7 +24,7 @@ from widemargin.core.errors import InputError
 from widemargin.estimators.fitting import Estimator, Parameterised, progress_of
 from widemargin.estimators.lazy import computed, is_lazy
 from widemargin.training.data import check_weights
-from widemargin.training.kernel.settings import check_parameters
+from widemargin.training.parameters import check_parameters
 from widemargin.training.search.folds import Fold, Folds
 
 _OWN_PARAMETERS = {"Cs", "gammas", "cv", "scoring", "refit"}

@@ -20,8 +20,9 @@ from widemargin.present.fits.option_words import FIT
 from widemargin.present.fits.progress import showing_progress
 from widemargin.present.fits.record import Search
 from widemargin.training.data import check_finite
-from widemargin.training.kernel.settings import Settings, check_parameters
+from widemargin.training.kernel.settings import Settings
 from widemargin.training.linear.settings import LinearSettings, linear_form
+from widemargin.training.parameters import check_parameters
 from widemargin.training.search.folds import Fold, Folds
 from widemargin.training.search.scores import PlainScore
 

@@ -1,9 +1,9 @@
 """The one loop: it advances a batch of dual problems, a working set at a time.
 
-A round solves each problem's working set with the other variables fixed, and updates the scores
-for the coefficients that moved. Where that is slow, some rounds are Newton steps or pushes of
-momentum instead. When a problem can be narrowed to far fewer rows, the loop calls itself on those, and applies only their
-net change to the rest. It narrows in three ways:
+A round solves each problem's working set with the other variables fixed, and updates the scores for
+the coefficients that moved. Where that is slow, some rounds are Newton steps or pushes of momentum
+instead. When a problem can be narrowed to far fewer rows, the loop calls itself on those, and
+applies only their net change to the rest. It narrows in three ways:
 
 - *shrinking* keeps the rows that can still violate, and solves them to the end;
 - a *shortlist* keeps the likeliest few thousand, and solves them part of the way;

@@ -9,7 +9,7 @@ from scipy.linalg import lapack, solve_triangular
 
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.kernel import Kernel
-from widemargin.model.plain import PlainKernel, dense, squared_lengths
+from widemargin.model.plain import PlainKernel, dense, diagonal
 from widemargin.solvers.progress import Run
 
 # Pivots tried at once, so that the work is matrix products.
@@ -50,7 +50,7 @@ def pivoted_cholesky(kernel: Kernel, X: Matrix, rows: Array, most: int, run: Run
     """Features for these rows that match K to rounding error, or None if over `most` are needed."""
     given = kernel.name == "precomputed"
     points = None if given else X[rows].astype(np.float64)
-    left = X[rows, rows].astype(np.float64) if given else _diagonal(kernel, points)
+    left = X[rows, rows].astype(np.float64) if given else diagonal(kernel, points)
     floor = _NEGLIGIBLE * max(left.max(), 0.0)
     features, rank = np.empty((min(most, len(rows)) + _PIVOT_BLOCK, len(rows))), 0
     while left.max() > floor * (1 + math.sqrt(rank)):
@@ -74,14 +74,3 @@ def pivoted_cholesky(kernel: Kernel, X: Matrix, rows: Array, most: int, run: Run
         left -= np.square(new).sum(axis=0)
         left[pivots[order]] = 0.0
     return features[:rank].T
-
-
-def _diagonal(kernel: Kernel, X: Matrix) -> Array:
-    if kernel.name == "rbf":
-        return np.ones(X.shape[0])
-    lengths = squared_lengths(X)
-    return (
-        lengths
-        if kernel.name == "linear"
-        else (kernel.gamma * lengths + kernel.coef0) ** kernel.degree
-    )

@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from widemargin.cli.options import MODEL, RUNNING, Jobs, option
 from widemargin.core.errors import InputError
+from widemargin.core.kernel import KERNEL_PARAMETERS
 
 if TYPE_CHECKING:
     from widemargin.estimators.tables.recipe import Recipe
@@ -30,11 +31,6 @@ SEARCHABLE = ("svc", "svr", "linear-svc")
 # The estimator's own default would call half of all rows outliers.
 ONE_CLASS_NU = 0.05
 
-_KERNELS_WITH = {
-    "gamma": ("rbf", "poly", "sigmoid"),
-    "degree": ("poly",),
-    "coef0": ("poly", "sigmoid"),
-}
 _OPTION_OF = {"class_weight": "balanced", "n_jobs": "jobs", "multi_class": "loss crammer-singer"}
 
 
@@ -117,7 +113,8 @@ class ModelOptions:
         for parameter in sorted(parameters.keys() - PARAMETERS[estimator]):
             spelt = _OPTION_OF.get(parameter, parameter)
             raise InputError(f"--{spelt} does not apply to --model {name}.")
-        for parameter, kernels in _KERNELS_WITH.items():
+        for parameter in ("gamma", "degree", "coef0"):
+            kernels = [kernel for kernel, used in KERNEL_PARAMETERS.items() if parameter in used]
             if parameter in parameters and (self.kernel or "rbf") not in kernels:
                 raise InputError(f"--{parameter} is for --kernel {' or '.join(kernels)}.")
         if self.probability:

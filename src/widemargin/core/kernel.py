@@ -5,7 +5,7 @@ from typing import Literal
 
 KernelName = Literal["linear", "poly", "rbf", "sigmoid", "precomputed"]
 # The fields of a `Kernel` that each one uses, in LIBSVM's order.
-PARAMETERS: dict[str, tuple[str, ...]] = {
+KERNEL_PARAMETERS: dict[str, tuple[str, ...]] = {
     "linear": (),
     "poly": ("degree", "gamma", "coef0"),
     "rbf": ("gamma",),

@@ -11,7 +11,7 @@ import numpy as np
 from widemargin.core.certificate import Certificate
 from widemargin.core.errors import InputError
 from widemargin.core.formulation import Formulation, FormulationName
-from widemargin.core.kernel import Kernel, KernelName
+from widemargin.core.kernel import KERNEL_PARAMETERS, Kernel, KernelName
 from widemargin.core.linear_form import LinearForm, Loss
 from widemargin.files.container import is_container, read_container, write_container
 from widemargin.files.libsvm.signature import is_libsvm_model
@@ -101,13 +101,13 @@ def read_model(path: str | Path) -> SavedModel:
 
 def _read_libsvm(path: str | Path) -> SavedModel:
     from widemargin.files.libsvm.conversion import from_libsvm
-    from widemargin.files.libsvm.models import KERNEL_PARAMETERS, read_libsvm_model
+    from widemargin.files.libsvm.models import read_libsvm_model
 
     model = from_libsvm(read_libsvm_model(path), str(path))
     kernel, n_columns = model.kernel, model.vectors.shape[1]
     (estimator,) = (name for name, own in FORMULATIONS.items() if own == model.formulation.name)
     parameters: dict[str, Any] = {"kernel": kernel.name}
-    parameters |= {name: getattr(kernel, name) for name in KERNEL_PARAMETERS.get(kernel.name, ())}
+    parameters |= {name: getattr(kernel, name) for name in KERNEL_PARAMETERS[kernel.name]}
     if model.classes is not None:
         parameters |= {"break_ties": False, "probability": model.calibration is not None}
     n_rows = n_columns if kernel.name == "precomputed" else len(model.support)

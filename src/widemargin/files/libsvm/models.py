@@ -12,7 +12,7 @@ from scipy import sparse
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.errors import InputError, quoted
 from widemargin.core.formulation import Formulation, FormulationName
-from widemargin.core.kernel import Kernel, KernelName
+from widemargin.core.kernel import KERNEL_PARAMETERS, MAX_DEGREE, Kernel, KernelName
 from widemargin.files.libsvm.fields import MAX_INDEX
 from widemargin.files.libsvm.rows import filled_lines, numbers_in, parse_libsvm
 from widemargin.files.libsvm.signature import is_libsvm_model
@@ -23,7 +23,6 @@ from widemargin.model.pairs import MAX_CLASSES
 
 # LIBSVM keeps a label in a C int.
 MAX_LABEL = 2**31 - 1
-MAX_DEGREE = 1000
 N_MARKS = 10
 
 # In the order of svm-train's -t.
@@ -33,11 +32,6 @@ KERNELS: dict[str, KernelName] = {
     "rbf": "rbf",
     "sigmoid": "sigmoid",
     "precomputed": "precomputed",
-}
-KERNEL_PARAMETERS = {
-    "poly": ("degree", "gamma", "coef0"),
-    "rbf": ("gamma",),
-    "sigmoid": ("gamma", "coef0"),
 }
 _KEYS = (
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
@@ -70,7 +64,7 @@ def model_text(model: LibsvmModel) -> Iterator[bytes]:
     header: dict[str, list[Any]] = {
         "svm_type": [model.svm_type],
         "kernel_type": [text for text, name in KERNELS.items() if name == kernel.name],
-        **{key: [getattr(kernel, key)] for key in KERNEL_PARAMETERS.get(kernel.name, ())},
+        **{key: [getattr(kernel, key)] for key in KERNEL_PARAMETERS[kernel.name]},
         "nr_class": [model.coef.shape[1] + 1],
         "total_sv": [len(model.coef)],
     }
@@ -108,7 +102,7 @@ def parse_model(text: str, source: str) -> LibsvmModel:
     header = _Header(lines, source)
     svm_type = header.choice("svm_type", get_args(FormulationName))
     name = KERNELS[header.choice("kernel_type", list(KERNELS))]
-    parameters = {key: _kernel_parameter(header, key) for key in KERNEL_PARAMETERS.get(name, ())}
+    parameters = {key: _kernel_parameter(header, key) for key in KERNEL_PARAMETERS[name]}
     form = Formulation(svm_type)
     k = header.whole("nr_class", *((1, MAX_CLASSES) if form.classifies else (2, 2)))
     n, n_pairs = header.whole("total_sv", 0, MAX_INDEX if k > 1 else 0), k * (k - 1) // 2

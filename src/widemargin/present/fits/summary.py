@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.core.kernel import KERNEL_PARAMETERS
 from widemargin.files.text import counted, listed
 from widemargin.model.kernel_model import KernelModel
 from widemargin.model.linear_model import LinearModel
@@ -62,8 +63,7 @@ def model_settings(record: FitRecord) -> dict[str, Any]:
     if isinstance(model, LinearModel):
         return {"loss": model.formulation.loss, "penalty": model.formulation.penalty, **settings}
     kernel = model.kernel
-    shape = {"rbf": ["gamma"], "poly": ["gamma", "degree", "coef0"], "sigmoid": ["gamma", "coef0"]}
-    settings |= {name: getattr(kernel, name) for name in shape.get(kernel.name, [])}
+    settings |= {name: getattr(kernel, name) for name in KERNEL_PARAMETERS[kernel.name]}
     return {"kernel": kernel.name, **settings}
 
 

@@ -14,9 +14,9 @@ from widemargin.core.kernel import Kernel
 @pytest.fixture
 def made(monkeypatch):
     """The size of each whole matrix that is made."""
-    sizes, dot_products = [], gram.dot_products
+    sizes, add_products = [], gram._add_products
     monkeypatch.setattr(
-        gram, "dot_products", lambda X, *a: sizes.append(len(X)) or dot_products(X, *a)
+        gram, "_add_products", lambda X, *a: sizes.append(len(X)) or add_products(X, *a)
     )
     monkeypatch.setattr(gram, "_BLOCK_ROWS", 40)
     monkeypatch.setattr(gram, "_SLAB_COLUMNS", 250)

@@ -12,8 +12,8 @@ from widemargin.compute.budgets import one_blas_thread
 from widemargin.compute.jit import compiled
 from widemargin.compute.product import apply_function
 from widemargin.compute.rounding import rounding_for
-from widemargin.compute.rows import DISTANCE, GIVEN, Frame, Shape, choose_frame
-from widemargin.compute.simd import lanes_of
+from widemargin.compute.rows import DISTANCE, GIVEN, Frame, Shape, choose_frame, offsets_of
+from widemargin.compute.simd import lanes, lanes_of
 from widemargin.compute.threads import each
 from widemargin.compute.workspace import Workspace
 from widemargin.core.arrays import Array, Matrix
@@ -30,7 +30,7 @@ _SECONDS_EACH = 1e-10
 def suits_gram(X: Matrix, frame: Frame, cache_bytes: int) -> bool:
     if not (isinstance(X, np.ndarray) and frame.dense) or frame.shape.function in (DISTANCE, GIVEN):
         return False
-    return X.shape[1] >= max(_LEAST_COLUMNS, len(X)) and 16 * len(X) ** 2 <= cache_bytes
+    return X.shape[1] >= max(_LEAST_COLUMNS, len(X)) and 8 * len(X) ** 2 <= cache_bytes
 
 
 def gram_seconds(X: Matrix, threads: int) -> float:
@@ -43,11 +43,18 @@ class GramWorkspace(Workspace):
     def __init__(
         self, X: Array, frame: Frame, threads: int, cache_bytes: int, outputs: int
     ) -> None:
-        matrix, lengths = kernel_matrix(dot_products(X, frame.centre, threads), frame)
+        count = len(X)
+        flat = np.zeros(count * count + lanes(np.float64))
+        matrix = flat[: count * count].reshape(count, count)
+        with np.errstate(over="ignore", invalid="ignore"):
+            fill_products(X, frame.centre, frame.scale, threads, matrix)
+            lengths = matrix.diagonal().copy()
+            offsets = offsets_of(frame, lengths)
+            for row, offset in zip(matrix, offsets, strict=True):
+                row += offsets + offset
+        _apply_to_all(frame.shape, flat)
         given = choose_frame(matrix, Kernel("precomputed"))
-        super().__init__(
-            matrix, given, np.float64, threads, cache_bytes - 2 * matrix.nbytes, outputs
-        )
+        super().__init__(matrix, given, np.float64, threads, cache_bytes - flat.nbytes, outputs)
         self.longest = float(lengths.max())
         self.rounding = rounding_for(frame, self.dtype, frame.n_columns, lengths)
 
@@ -72,7 +79,6 @@ def fill_products(X: Array, centre: Array, scale: float, threads: int, matrix: A
 
     with one_blas_thread():
         list(each(multiply, range(len(pairs)), threads))
-    return matrix
 
 
 @compiled

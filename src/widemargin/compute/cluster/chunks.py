@@ -128,7 +128,7 @@ def _checksum(X: Matrix, labels: Labels) -> int:
     arrays = (X.data, X.indices, X.indptr) if sparse.issparse(X) else (X,)
     checksum = zlib.crc32((y.astype(str) if y.dtype == object else y).tobytes())
     for array in (*arrays, labels.weight):
-        checksum = zlib.crc32(np.ascontiguousarray(array), checksum)
+        checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
     return checksum
 
 

@@ -146,8 +146,8 @@ class _Blocks(list[Future]):
 
 
 def _persist(crew: Crew, lazy: list[Any]) -> list[_Blocks]:
-    found = [futures_of(collection) for collection in crew.client.persist(lazy)]
-    return [_Blocks(sorted(crew.own(own), key=lambda future: future.key[1:])) for own in found]
+    found: list[Any] = [futures_of(collection) for collection in crew.client.persist(lazy)]
+    return [_Blocks(crew.own(sorted(own, key=lambda future: future.key[1:]))) for own in found]
 
 
 class _Facts(NamedTuple):

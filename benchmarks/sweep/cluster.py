@@ -37,12 +37,10 @@ def cells() -> Iterator[Cell]:
 
 
 def _fit(estimator: str, shape: str, rows: int, contender: str, folder: Path) -> Trial:
-    import dask
-
     data, model = load(shape, rows, folder), _estimator(estimator, contender)
     X, y = _on_workers(data)
     if contender != OURS:
-        return Trial(lambda: model.fit(*dask.compute(X, y)))
+        return Trial(lambda: model.fit(*_computed(X, y)))
 
     def check(model: Any) -> str | None:
         from widemargin import verify
@@ -60,7 +58,7 @@ def _predict(estimator: str, shape: str, rows: int, contender: str, folder: Path
     model = _estimator(estimator, contender).fit(data.X[:MODEL_ROWS], data.y[:MODEL_ROWS])
     X, _ = _on_workers(data)
     if contender != OURS:
-        return Trial(lambda: model.predict(X.compute()))
+        return Trial(lambda: model.predict(*_computed(X)))
 
     def check(result: Any) -> str | None:
         same = np.array_equal(result, model.predict(data.X))
@@ -77,14 +75,26 @@ def _estimator(name: str, contender: str) -> Any:
 def _on_workers(data: Input) -> Any:
     import dask.array as da
     import dask.dataframe as dd
-    from distributed import wait
 
     if isinstance(data.X, np.ndarray):
         lazy = [da.from_array(a, (-(-len(a) // CHUNKS), *a.shape[1:])) for a in (data.X, data.y)]
-        wait(lazy := _client().persist(lazy))
-        return lazy
-    wait(table := _client().persist(dd.from_pandas(data.X.assign(y=data.y), CHUNKS)))
-    return table.drop(columns="y"), table["y"]
+        lazy = _client().persist(lazy)
+    else:
+        table = _client().persist(dd.from_pandas(data.X.assign(y=data.y), CHUNKS))
+        lazy = [table.drop(columns="y"), table["y"]]
+    # The workers' first tasks import much of Dask, for which no contender should be stopped.
+    _computed(*lazy)
+    return lazy
+
+
+def _computed(*lazy: Any) -> list[Any]:
+    import dask
+
+    # intelex refuses some arrays as they come off the network. These are copied only if need be.
+    return [
+        np.require(part, part.dtype.type, "CAW") if isinstance(part, np.ndarray) else part
+        for part in dask.compute(*lazy)
+    ]
 
 
 @cache

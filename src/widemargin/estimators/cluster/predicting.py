@@ -53,6 +53,9 @@ def lazily(estimator: Any, method: str, X: Any) -> Any:
 def _block(
     blocks: list[Any], estimator: Any, method: str, empty: Array, number: int, kind: str = "chunk"
 ) -> Array:
+    if number and hasattr(estimator, "kernel"):
+        # No one block may be worth the wait for Numba, but a worker that gets many should load it.
+        import widemargin.compute.product  # noqa: F401
     with placed(number, kind):
         rows = joined(blocks)
         return getattr(estimator, method)(rows) if rows.shape[0] else empty

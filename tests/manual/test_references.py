@@ -1,5 +1,6 @@
 """What the manual points to is there, and what users can call is in the manual."""
 
+import inspect
 import re
 from urllib.parse import urlsplit
 
@@ -51,3 +52,10 @@ def test_the_readme_lists_every_page():
 def test_the_reference_lists_every_public_name():
     listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/api.md").read_text("utf-8"), re.MULTILINE)
     assert sorted(listed) == sorted(widemargin.__all__)
+
+
+@pytest.mark.parametrize("name", [name for name in widemargin.__all__ if "Error" not in name])
+def test_a_docstring_describes_every_parameter(name):
+    value = getattr(widemargin, name)
+    entries = re.findall(r"^\**([\w, ]+?)(?: : .*)?$", inspect.getdoc(value), re.MULTILINE)
+    assert set(inspect.signature(value).parameters) <= set(", ".join(entries).split(", "))

@@ -70,6 +70,7 @@ JOBS = [
     _bundled("svm-predict", "wine"),
     Job("svm-predict", _CLASSES, 3_000),
     Job("svm-predict", _PLAIN, 100_000),
+    Job("svm-predict", "connect4", CONNECT4_ROWS),
     Job("svm-scale", _PLAIN, 100),
     Job("svm-scale", _PLAIN, 3_000),
     Job("svm-scale", "connect4", CONNECT4_ROWS),

@@ -24,12 +24,15 @@ if TYPE_CHECKING:
 _COMPILED_FROM_ROWS, _COMPILED_FROM_VALUES = 8, 2e4
 # Loading Numba takes as long as NumPy does for this many kernel values.
 _LOAD_FROM_VALUES = 3e7
+# With Numba loaded, fetching the product takes as long as it does for this many.
+_FETCH_FROM_VALUES = 6e6
 # Entries of input and output that the compiled product takes at a time.
 _CHUNK_ENTRIES = 2**22
 # This many rows' terms, with a model that may tie, stay in the processor's cache.
 _LITERAL_ROWS = 1024
 
 _expansions: "WeakKeyDictionary[KernelModel, dict[Any, Expansion]]" = WeakKeyDictionary()
+_values_asked_for = 0
 
 
 def decision_values(model: KernelModel, X: Matrix, n_jobs: int | None = None) -> Array:
@@ -68,6 +71,10 @@ def map_values(
         if not expansion.cancels:
             parts = (expansion(part, threads)[0] + model.intercept for part in _chunks(model, X))
             return np.concatenate([finish(values) for values in parts])
+    return _map_plainly(model, X, finish)
+
+
+def _map_plainly(model: KernelModel, X: Matrix, finish: Callable[[Array], Array]) -> Array:
     if isinstance(X, DeviceRows) and model.weights is not None:
         return finish(linear_values(X, model.weights, model.intercept))
     X, blocks = on_host(X), model.blocks(X.shape[0])
@@ -93,7 +100,7 @@ def _winners(model: KernelModel, X: Matrix, break_ties: bool, n_jobs: int | None
         parts = (X[first : first + _LITERAL_ROWS] for first in starts)
         return np.concatenate([choose(literal_values(model, part)) for part in parts])
     if not _worth_compiling(model, X):
-        return map_values(model, X, n_jobs, choose)
+        return _map_plainly(model, X, choose)
     threads, results = thread_count(n_jobs), []
     rough = _expansion(model, X, np.float32, threads)
     for part in _chunks(model, X):
@@ -124,9 +131,14 @@ def _worth_compiling(model: KernelModel, X: Matrix) -> bool:
         return len(model.support) > 0
     if X.shape[0] < _COMPILED_FROM_ROWS:
         return False
-    loaded = "widemargin.compute.product" in sys.modules
-    return X.shape[0] * len(model.support) >= (
-        _COMPILED_FROM_VALUES if loaded else _LOAD_FROM_VALUES
+    n_values = X.shape[0] * len(model.support)
+    if n_values < _COMPILED_FROM_VALUES or "widemargin.compute.product" in sys.modules:
+        return n_values >= _COMPILED_FROM_VALUES
+    # A file is predicted a block at a time, so the blocks so far count together.
+    global _values_asked_for
+    _values_asked_for += n_values
+    return _values_asked_for >= (
+        _FETCH_FROM_VALUES if "numba" in sys.modules else _LOAD_FROM_VALUES
     )
 
 

@@ -43,19 +43,20 @@ class Job:
         return ", ".join([self.input, *(f"{name}={value}" for name, value in settings.items())])
 
 
+# A peer that is stopped takes seconds to start again, so most inputs come at only one or two sizes.
 JOBS = [
-    *(Job(name, (rows,), "SVR" if name == "diabetes" else "SVC") for name, rows in BUNDLED.items()),
+    *(Job(name, (BUNDLED[name],)) for name in ("iris", "digits")),
+    Job("diabetes", (BUNDLED["diabetes"],), "SVR"),
     Job("connect4", (SMALL, MEDIUM)),
-    Job("2 columns", (SMALL, LARGE)),
     Job("20,000 columns", (SMALL,)),
     Job(WIDE, (MEDIUM,)),
     Job("100 classes", (SMALL, MEDIUM)),
-    Job("1:1,000 imbalance", (MEDIUM, LARGE), scoring="roc_auc"),
-    Job("pure noise", (SMALL, MEDIUM)),
-    Job("weights", (SMALL, MEDIUM)),
+    Job("1:1,000 imbalance", (LARGE,), scoring="roc_auc"),
+    Job("pure noise", (SMALL,)),
+    Job("weights", (SMALL,)),
     Job("data frame", (SMALL,)),
-    Job("20 columns", SIZES, settings={"kernel": "linear"}),
-    Job("regression", (SMALL, MEDIUM), "SVR"),
+    Job("20 columns", (SMALL, LARGE), settings={"kernel": "linear"}),
+    Job("regression", (MEDIUM,), "SVR"),
 ]
 
 

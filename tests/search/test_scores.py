@@ -5,7 +5,7 @@ import pytest
 import sklearn.svm
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.datasets import make_classification, make_friedman1
+from sklearn.datasets import make_blobs, make_classification, make_friedman1
 from sklearn.metrics import make_scorer, recall_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import (
@@ -223,7 +223,6 @@ def test_several_values_of_C_at_once_give_the_same_scores(monkeypatch):
 def test_many_columns_share_one_matrix_of_products(kernel, form, monkeypatch):
     made, products = [], wide_rows._centred_products
     monkeypatch.setattr(wide_rows, "_centred_products", lambda *a: made.append(1) or products(*a))
-    monkeypatch.setattr(wide_rows, "_BLOCK_ROWS", 16)
     X, y = make_classification(60, 400, n_informative=50, n_classes=3, random_state=0)
     # The last gamma is too large for that matrix to be accurate.
     gammas = [1e-4, 1e-3, 0.5] if kernel == "rbf" else None
@@ -272,3 +271,10 @@ def test_of_equal_scores_the_first_cell_is_best():
     X, y = np.arange(20.0)[:, None] % 2, np.arange(20) % 2
     assert SVCCV(Cs=[100, 10], gammas=[2, 1]).fit(X, y).best_params_ == {"C": 100, "gamma": 2}
     assert SVCCV(Cs=[100, 10]).fit(X, y).best_params_["C"] == 100
+
+
+@pytest.mark.parametrize("scoring", [None, total_value])
+def test_very_many_classes_keep_no_value_for_each_pair_and_row(scoring, monkeypatch):
+    monkeypatch.setattr(kernel_cells, "KernelPath", None)
+    X, y = make_blobs(200, 3, centers=50, cluster_std=2, random_state=0)
+    assert_same(SVCCV(Cs=[1, 10], gammas=[0.01, 0.1], cv=2, scoring=scoring, **TIGHT), X, y)

@@ -14,7 +14,7 @@ from widemargin.compute.budgets import cache_bytes, thread_count
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.builders import decision
 from widemargin.core.dual import Batch, bounds_of
-from widemargin.model.pairs import class_pairs, class_scores, positive
+from widemargin.model.pairs import class_pairs, class_scores, positive, votes
 from widemargin.model.probability import class_probabilities
 from widemargin.solvers.kernel.setup import Setup
 from widemargin.solvers.progress import Run
@@ -91,31 +91,6 @@ class KernelCells:
             yield _Group(setup, self.folds, numbers, width, settings).results(Cs)
 
 
-def from_pairs(
-    fold: int,
-    labels: Array | None,
-    converged: bool,
-    values: Array,
-    sigmoids: Callable[[], Array] | None,
-) -> HeldOut:
-    """`values` is (n_held_out, n_pairs). `sigmoids` calibrates the pairs, where that is wanted."""
-    n_classes = 0 if labels is None else len(labels)
-
-    def decision_values() -> Array:
-        return values[:, 0] if n_classes <= 2 else class_scores(values, n_classes)
-
-    def predictions() -> Array:
-        if labels is None:
-            return decision_values()
-        if probabilities:
-            return labels[probabilities().argmax(axis=1)]
-        found = decision_values()
-        return labels[positive(found).astype(np.intp) if n_classes == 2 else found.argmax(axis=1)]
-
-    probabilities = sigmoids and cache(lambda: class_probabilities(values, sigmoids(), n_classes))
-    return HeldOut(fold, labels, converged, predictions, decision_values, probabilities)
-
-
 class _Group:
     """`width` copies of some folds. A *member* is one copy of one fold, with its class pairs."""
 
@@ -140,10 +115,9 @@ class _Group:
             y = slot_targets(setup.form, batch, folds.y)
             weight = weights[batch.spread(fold[span]), batch.rows]
             self.paths.append(KernelPath(setups, batch, held, y, weight))
-        # Where each member's problems, slots and held-out slots start.
+        # Where each member's problems and slots start.
         self.firsts = bounds_of(counts)
         self.slot_firsts = bounds_of(sizes)[self.firsts]
-        self.held_firsts = bounds_of(np.diff(test_bounds)[fold])[self.firsts]
         self.calibrators: dict[int, Calibrator] = {}
 
     def results(self, Cs: Sequence[float]) -> Iterator[list[HeldOut]]:
@@ -153,20 +127,22 @@ class _Group:
             each = np.pad(np.array(now, np.float64), (0, self.width - len(now)))[self.copy]
             for span, path in zip(self.spans, self.paths, strict=True):
                 path.advance(each[span])
-            values, converged = self._joined(KernelPath.values), self._joined(lambda p: p.converged)
             for copy, C in enumerate(now):
                 members = range(copy * count, (copy + 1) * count)
-                yield [self._held_out(member, C, values, converged) for member in members]
+                yield [self._held_out(member, C) for member in members]
 
     def _joined(self, part: Callable[[KernelPath], Array]) -> Array:
         return np.concatenate([part(path) for path in self.paths])
 
-    def _held_out(self, member: int, C: float, all_values: Array, converged: Array) -> HeldOut:
-        k, problems = member % len(self.numbers), slice(*self.firsts[member : member + 2])
-        values = all_values[slice(*self.held_firsts[member : member + 2])]
-        values, solved = values.reshape(len(converged[problems]), -1).T, converged[problems].all()
+    def _held_out(self, member: int, C: float) -> HeldOut:
+        k, (first, end) = member % len(self.numbers), self.firsts[member : member + 2]
+        values = np.empty((end - first, len(self.folds.splits[self.numbers[k]].test)))
+        for span, path in zip(self.spans, self.paths, strict=True):
+            if (low := max(first, span.start)) < (high := min(end, span.stop)):
+                path.write_values(low - span.start, values[low - first : high - first])
+        solved = bool(self._joined(lambda path: path.converged)[first:end].all())
         sigmoids = partial(self._sigmoids, member, C) if self.settings.probability else None
-        return from_pairs(self.numbers[k], self.classes[k].labels, bool(solved), values, sigmoids)
+        return _from_pairs(self.numbers[k], self.classes[k].labels, solved, values.T, sigmoids)
 
     def _calibrator(self, k: int) -> Calibrator:
         if k not in self.calibrators:
@@ -193,3 +169,33 @@ def _parts(own: Classes, everyone: Classes) -> Array:
     if own.labels is None or everyone.labels is None:
         return np.zeros((1, 1), np.int64)
     return everyone.labels.searchsorted(own.labels)[class_pairs(len(own.labels))]
+
+
+def _from_pairs(
+    fold: int,
+    labels: Array | None,
+    converged: bool,
+    values: Array,
+    sigmoids: Callable[[], Array] | None,
+) -> HeldOut:
+    """`values` is (n_held_out, n_pairs). `sigmoids` calibrates the pairs, where that is wanted."""
+    n_classes = 0 if labels is None else len(labels)
+
+    def decision_values() -> Array:
+        return values[:, 0] if n_classes <= 2 else class_scores(values, n_classes)
+
+    def predictions() -> Array:
+        if labels is None:
+            return decision_values()
+        if probabilities:
+            return labels[probabilities().argmax(axis=1)]
+        if n_classes == 2:
+            return labels[positive(values[:, 0]).astype(np.intp)]
+        wins = votes(values, n_classes)
+        winners, tied = wins.argmax(axis=1), (wins == wins.max(axis=1)[:, None]).sum(axis=1) > 1
+        if tied.any():
+            winners[tied] = class_scores(values[tied], n_classes).argmax(axis=1)
+        return labels[winners]
+
+    probabilities = sigmoids and cache(lambda: class_probabilities(values, sigmoids(), n_classes))
+    return HeldOut(fold, labels, converged, predictions, decision_values, probabilities)

@@ -71,10 +71,12 @@ class KernelPath:
         self.exact = False
         self.own_slots = _slots_of(held, batch)
 
-    def values(self) -> Array:
-        """The decision value of each slot of `held`."""
-        scores = self.held_score if self.own_slots is None else self.score[self.own_slots]
-        return scores + self.held.spread(self.offset)
+    def write_values(self, first: int, out: Array) -> None:
+        """Fill the rows of `out` with the held-out values of the problems from `first` on."""
+        slots = slice(self.held.bounds[first], self.held.bounds[first + len(out)])
+        own = self.own_slots
+        scores = self.held_score[slots] if own is None else self.score[own[slots]]
+        np.add(scores.reshape(out.shape), self.offset[first : first + len(out), None], out=out)
 
     def advance(self, C: Array) -> None:
         """Solve each problem at its own C, where that has risen."""
@@ -99,11 +101,12 @@ class KernelPath:
         dtype = np.float64 if self.exact else np.float32
         solution = solve(setup, dual, near, dtype)
 
-        moves = nonzero_moves(batch, solution.beta - start)
         if self.own_slots is None:
-            held, held_slots = self.held.problems(live), self.held.spread(live)
-            change = setup.workspace(dtype).multiply(held, moves)
-            self.held_score[held_slots] = self.held_score[held_slots] * held.spread(growth) + change
+            factors, change = np.ones(len(live)), np.zeros(len(self.beta))
+            factors[live], change[slots] = growth, solution.beta - start
+            self.held_score *= self.held.spread(factors)
+            moves = nonzero_moves(self.batch, change)
+            self.held_score += setup.workspace(dtype).multiply(self.held, moves)
         self.beta[slots], self.score[slots] = solution.beta, solution.score
         self.C[live], self.offset[live] = C, solution.decision.offset
         self.converged[live] = solution.converged

@@ -56,16 +56,14 @@ def run_search(
     else:
         targets = None if folds.classifies else folds.y
         explore(board, natural_start(X, folds.weight, kernel, coef0, targets))
-    scored, troubles = board.in_order(), _troubles(board, limit)
-    best = board.best()
-    final = replace(
-        settings, max_time=limit and max(limit - run.seconds, limit - _SEARCH_SHARE * limit)
-    )
+    scored, best = board.in_order(), _best(board, limit)
+    left = limit and max(limit - run.seconds, (1 - _SEARCH_SHARE) * limit)
+    final = replace(settings, max_time=left)
     if isinstance(final, Settings):
         final = replace(final, **best.parameters)
     else:
         final = replace(final, form=replace(final.form, C=best.C))
-    return Found(scored, scored.index(best), final, troubles)
+    return Found(scored, scored.index(best), final, _troubles(board, limit))
 
 
 def _cells(X: Matrix, folds: Folds, settings: Settings | LinearSettings) -> Cells:
@@ -105,19 +103,22 @@ def _positive_numbers(name: str, values: Any) -> list[float] | None:
     return [float(value) for value in listed]
 
 
-def _troubles(board: Scoreboard, max_time: float | None) -> list[str]:
-    """What to warn of. With no best cell, this raises."""
-    cells, troubles = board.in_order(), []
-    if not cells:
+def _best(board: Scoreboard, max_time: float | None) -> Cell:
+    if not board.cells:
         raise InputError(
             f"No cell was scored within max_time={max_time:g} s. Allow more time, "
             "or search on a sample of the rows."
         )
-    if board.best().mean == -math.inf:
+    if (best := board.best()).mean == -math.inf:
         raise InputError(
             "No cell has a score: it is undefined on some fold, such as one that holds out "
             "only one class. Use fewer folds, or another scoring."
         )
+    return best
+
+
+def _troubles(board: Scoreboard, max_time: float | None) -> list[str]:
+    cells, troubles = board.cells.values(), []
     if board.run.out_of_time:
         troubles.append(
             f"The search stopped at max_time={max_time:g} s, after {len(cells)} cells. "

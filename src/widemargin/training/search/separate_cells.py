@@ -1,26 +1,35 @@
-"""A kernel model's folds as separate fits, where the kernel is linear and the rows are many.
+"""A kernel model's folds as separate fits, in the two cases where sharing costs more than it saves.
 
-Each fit then starts from the linear solvers and predicts from its w. That takes time in proportion
-to the rows, and sharing kernel values would take their square.
+With a linear kernel and many rows, a fit starts from the linear solvers and predicts from its w.
+That takes time in proportion to the rows, where sharing kernel values would take their square.
+With very many classes, sharing would keep a value for every class pair and held-out row.
 """
 
 from collections.abc import Iterator, Sequence
 from contextvars import Context
 from dataclasses import replace
+from functools import partial
 
+from widemargin.compute.budgets import cache_bytes
 from widemargin.compute.cuda.resident import on_host
-from widemargin.core.arrays import Matrix
-from widemargin.model.predict import decision_values
+from widemargin.core.arrays import Array, Matrix
+from widemargin.model.pairs import class_scores
+from widemargin.model.predict import map_values, predict, probabilities
 from widemargin.solvers.progress import Run
 from widemargin.training.kernel.fit import fit_kernel_model, suits_linear_start
 from widemargin.training.kernel.settings import Settings
 from widemargin.training.search.folds import Folds, HeldOut
-from widemargin.training.search.kernel_cells import KernelCells, from_pairs
+from widemargin.training.search.kernel_cells import KernelCells
+
+# From this many classes, the pairs' held-out values take far more memory than their own rows do.
+_MANY_CLASSES = 50
 
 
 def are_faster_apart(X: Matrix, folds: Folds, settings: Settings) -> bool:
-    share_in_pair = min(2 / (len(folds.everyone.bounds) - 1), 1)
-    n_rows = share_in_pair * min(len(fold.train) for fold in folds.splits)
+    n_classes = len(folds.everyone.bounds) - 1
+    if n_classes >= _MANY_CLASSES and settings.device == "cpu" and settings.kernel != "precomputed":
+        return True
+    n_rows = min(2 / n_classes, 1) * min(len(fold.train) for fold in folds.splits)
     return suits_linear_start(settings.kernel, settings.form, n_rows, X.shape[1])
 
 
@@ -28,15 +37,30 @@ class SeparateCells(KernelCells):
     def paths(
         self, gamma: float | None, Cs: Sequence[float], run: Run, sharers: int = 1
     ) -> Iterator[Iterator[list[HeldOut]]]:
+        cache_size = cache_bytes(self.settings.cache_size) / sharers / 2**20
+        settings = replace(self.settings, gamma=gamma or 0.0, cache_size=cache_size)
         numbers = range(len(self.folds.splits))
-        yield ([self._fit(k, C, run) for k in numbers if not run.out_of_time] for C in Cs)
+        yield (
+            [self._fit(k, replace(settings, C=C), run) for k in numbers if not run.out_of_time]
+            for C in Cs
+        )
 
-    def _fit(self, number: int, C: float, run: Run) -> HeldOut:
-        X, fold = on_host(self.X), self.folds.splits[number]
-        settings = replace(self.settings, C=C, max_time=run.seconds_left)
+    def _fit(self, number: int, settings: Settings, run: Run) -> HeldOut:
+        X, fold, n_jobs = on_host(self.X), self.folds.splits[number], settings.n_jobs
+        weight, held = fold.weights(self.folds.weight), X[fold.test]
+        settings = replace(settings, max_time=run.seconds_left)
         # In an empty context, nobody watches this fit's rounds.
-        arguments = X, self.folds.y, fold.weights(self.folds.weight), settings
-        model = Context().run(fit_kernel_model, *arguments).model
-        values, sigmoids = decision_values(model, X[fold.test], settings.n_jobs), model.calibration
-        calibrated = None if sigmoids is None else lambda: sigmoids
-        return from_pairs(number, model.classes, model.certificate.converged, values, calibrated)
+        model = Context().run(fit_kernel_model, X, self.folds.y, weight, settings).model
+        n_classes = len(model.support_counts)
+
+        def by_class(values: Array) -> Array:
+            return values[:, 0] if n_classes <= 2 else class_scores(values, n_classes)
+
+        return HeldOut(
+            number,
+            model.classes,
+            model.certificate.converged,
+            partial(predict, model, held, n_jobs=n_jobs),
+            partial(map_values, model, held, n_jobs, by_class),
+            partial(probabilities, model, held, n_jobs) if settings.probability else None,
+        )

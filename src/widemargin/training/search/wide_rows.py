@@ -9,7 +9,7 @@ import threading
 import numpy as np
 
 from widemargin.compute.budgets import cache_bytes, thread_count
-from widemargin.compute.threads import each
+from widemargin.compute.gram import fill_products, gram_seconds
 from widemargin.core.arrays import Array, Matrix
 from widemargin.model.plain import dense
 from widemargin.solvers.progress import Run
@@ -21,8 +21,6 @@ _LEAST_ENTRIES = 300
 _LEAST_DENSITY = 0.25
 # Up to this γ|x|², the rounding of 2x·z − |x|² − |z|² costs a kernel value under two digits.
 _LONGEST = 100
-# Rows multiplied at a time, between which the search can be stopped.
-_BLOCK_ROWS = 256
 
 _one_at_a_time = threading.Lock()
 
@@ -44,10 +42,15 @@ class WideRows:
         self.X, self._products = X, np.empty((0, 0))
 
     def kernel_matrix(self, gamma: float | None, threads: int, run: Run) -> Array | None:
-        """The RBF kernel's, or with no gamma the linear one's. None if rounding would spoil it."""
+        """The RBF kernel's, or with no gamma the linear one's.
+
+        None if rounding would spoil it, or the time left is too short.
+        """
         with _one_at_a_time:
             if not self._products.size:
-                self._products = _centred_products(self.X, threads, run)
+                if run.lacks(lambda: 2 * gram_seconds(self.X, threads)):
+                    return None
+                self._products = _centred_products(dense(self.X), threads)
         lengths = self._products.diagonal()
         if gamma is None:
             return self._products if np.isfinite(lengths).all() else None
@@ -59,18 +62,9 @@ class WideRows:
         return np.exp(matrix, out=matrix)
 
 
-def _centred_products(X: Matrix, threads: int, run: Run) -> Array:
+@np.errstate(over="ignore", invalid="ignore")
+def _centred_products(X: Array, threads: int) -> Array:
     """Neither kernel's model depends on the origin, and the mean is the most accurate one."""
-    rows, products = dense(X).astype(np.float64), np.zeros((X.shape[0], X.shape[0]))
-
-    @np.errstate(over="ignore", invalid="ignore")
-    def fill(first: int) -> None:
-        if not run.out_of_time:
-            band = slice(first, first + _BLOCK_ROWS)
-            products[band, first:] = rows[band] @ rows[first:].T
-            products[first:, band] = products[band, first:].T
-
-    with np.errstate(over="ignore", invalid="ignore"):
-        rows -= rows.mean(axis=0)
-    list(each(fill, range(0, len(rows), _BLOCK_ROWS), threads, run.stop))
+    products = np.empty((len(X), len(X)))
+    fill_products(X, X.mean(axis=0, dtype=np.float64), 1.0, threads, products)
     return products

@@ -193,3 +193,18 @@ def test_the_legend_stays_on_a_figure_that_has_no_layout_engine():
     ax = pyplot.figure(figsize=(4, 3)).subplots()
     plot(solve_exact([[-1, 1], [2, 0]], [-1, 1]), ax=ax)
     assert ax.get_legend().get_window_extent().y0 >= 0
+
+
+def test_a_grid_search_may_have_named_gammas_and_other_parameters(tmp_path):
+    from sklearn import model_selection, svm
+
+    X = np.linspace(-1, 1, 30)[:, None]
+    grid = [
+        {"C": [1, 10], "gamma": ["scale", 0.001], "kernel": ["rbf", "sigmoid"]},
+        {"C": [1], "kernel": ["linear"]},
+    ]
+    search = model_selection.GridSearchCV(svm.SVC(), grid, cv=2).fit(X, abs(X[:, 0]) > 0.5)
+    ax = plot(search, path=tmp_path / "scores.png")
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["0.001", "none", "scale"]
+    assert len(ax.texts) == 5
+    assert ax.collections[0].get_array().max() == search.best_score_

@@ -274,7 +274,8 @@ def test_of_equal_scores_the_first_cell_is_best():
 
 
 @pytest.mark.parametrize("scoring", [None, total_value])
-def test_very_many_classes_keep_no_value_for_each_pair_and_row(scoring, monkeypatch):
+def test_too_many_held_out_values_mean_separate_fits(scoring, monkeypatch):
     monkeypatch.setattr(kernel_cells, "KernelPath", None)
-    X, y = make_blobs(200, 3, centers=50, cluster_std=2, random_state=0)
+    monkeypatch.setattr(kernel_cells, "_GROUP_HELD_VALUES", 45 * 100 - 1)
+    X, y = make_blobs(200, 3, centers=10, cluster_std=2, random_state=0)
     assert_same(SVCCV(Cs=[1, 10], gammas=[0.01, 0.1], cv=2, scoring=scoring, **TIGHT), X, y)

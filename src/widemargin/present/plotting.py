@@ -65,8 +65,7 @@ def plot(
     elif hasattr(subject, "predict"):
         if options or view not in ("auto", "data"):
             raise InputError("a fitted model has only the data view, and takes no solver options")
-        model = getattr(subject, "best_estimator_", subject)
-        panels = [Panel(lambda axes: draw_fitted(axes, model, X, y))]
+        panels = [Panel(lambda axes: draw_fitted(axes, subject, X, y))]
     else:
         if not isinstance(subject, Explanation | Overlap):
             subject = explain(subject, X if y is None else y, **options)

@@ -1,5 +1,6 @@
 """A search's scores, as a heat map over C and gamma, or as a curve over C alone."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -36,10 +37,11 @@ def draw_scores(ax: Any, Cs: Any, gammas: Any, scores: Any, best: int, name: str
     """Each array has an entry for each scored cell. A higher score is better."""
     Cs, scores = np.asarray(Cs, float), np.asarray(scores, float)
     title = f"Cross-validated {canvas.short(name, 40)}: {scores[best]:.4g} at C = {Cs[best]:.4g}"
-    if gammas is not None:
-        gammas = np.asarray(gammas, float)
-        title += f", gamma = {gammas[best]:.4g}"
-    if gammas is None or np.ptp(gammas) == 0:
+    # A `GridSearchCV` may have gammas such as "scale", and cells with none.
+    gammas = None if gammas is None else np.ma.asarray(gammas, object).tolist()
+    if gammas and gammas[best] is not None:
+        title += f", gamma = {_written(gammas[best], 4)}"
+    if gammas is None or len(set(gammas)) == 1:
         _draw_curve(ax, Cs, scores, best)
         ax.set_ylabel(canvas.short(name, 40), **canvas.LITERAL)
     else:
@@ -55,10 +57,19 @@ def _draw_curve(ax: Any, Cs: Array, scores: Array, best: int) -> None:
     ax.grid(color="#dddddd")
 
 
-def _draw_cells(ax: Any, Cs: Array, gammas: Array, scores: Array, best: int) -> None:
-    (across, columns), (up, rows) = (np.unique(x, return_inverse=True) for x in (Cs, gammas))
+def _written(value: Any, digits: int = 3) -> str:
+    if value is None or isinstance(value, str):
+        return canvas.short(value or "none")
+    return f"{value:.{5 if 1e3 <= value < 1e5 else digits}g}"
+
+
+def _draw_cells(ax: Any, Cs: Array, gammas: list[Any], scores: Array, best: int) -> None:
+    across, columns = np.unique(Cs, return_inverse=True)
+    up = sorted(set(gammas), key=lambda g: (0, g) if isinstance(g, Real) else (1, str(g)))
+    rows = np.array([up.index(gamma) for gamma in gammas])
     grid, finite = np.full((len(up), len(across)), np.nan), scores[np.isfinite(scores)]
-    grid[rows, columns] = scores
+    # Where other parameters were searched too, a cell shows its best score.
+    np.fmax.at(grid, (rows, columns), scores)
     low = np.quantile(finite, _DARKEST)
     shades = Normalize(low if low < finite.max() else finite.min() - 1e-3, finite.max())
     colours = colormaps["viridis"].with_extremes(bad="#f3f3f3")
@@ -67,7 +78,7 @@ def _draw_cells(ax: Any, Cs: Array, gammas: Array, scores: Array, best: int) -> 
     bar = ax.figure.colorbar(mesh, ax=ax, extend="min" if low > finite.min() else "neither")
     if np.isnan(grid).any():
         bar.set_label("grey cells were not scored", color=canvas.GREY, fontsize=8)
-    for row, column, score in zip(rows, columns, scores, strict=True):
+    for (row, column), score in np.ndenumerate(grid):
         if len(across) <= _MOST_LABELLED and np.isfinite(score):
             ink = "black" if shades(score) > 0.6 else "white"
             text = f"{score:.3f}".replace("0.", ".") if abs(score) < 1 else f"{score:.3g}"
@@ -77,7 +88,7 @@ def _draw_cells(ax: Any, Cs: Array, gammas: Array, scores: Array, best: int) -> 
     ax.add_patch(outline).set_clip_on(False)
     for axis, values, turn in ((ax.xaxis, across, 45), (ax.yaxis, up, 0)):
         shown = np.arange(0, len(values), -(-len(values) // _MOST_TICKS))
-        names = [f"{value:.{5 if 1e3 <= value < 1e5 else 3}g}" for value in values[shown]]
+        names = [_written(values[k]) for k in shown]
         axis.set_ticks(shown, names, rotation=turn, fontsize=8)
     ax.set_ylabel("gamma")
     ax.spines[:].set_visible(False)

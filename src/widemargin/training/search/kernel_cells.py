@@ -28,6 +28,14 @@ from widemargin.training.search.wide_rows import WideRows, is_wide
 
 # Folds go along C together up to this many slots. Each takes at most about this much memory.
 _GROUP_SLOTS, _SLOT_BYTES = 1_000_000, 400
+# And up to this many held-out values, one for each class pair and row, of about 24 bytes each.
+_GROUP_HELD_VALUES = 16_000_000
+
+
+def folds_that_fit(folds: Folds) -> int:
+    """How many folds' held-out values may be kept at once."""
+    pairs = len(class_pairs(max(len(folds.everyone.bounds) - 1, 2)))
+    return _GROUP_HELD_VALUES // (pairs * max(len(fold.test) for fold in folds.splits))
 
 
 def _problems_at_once(device: str) -> int:
@@ -76,7 +84,7 @@ class KernelCells:
                 X, settings = matrix, replace(settings, kernel="precomputed")
         n_classes = len(everyone.bounds) - 1
         pairs_each, pairs = max(n_classes - 1, 1), len(class_pairs(max(n_classes, 2)))
-        room = _GROUP_SLOTS // (pairs_each * len(everyone.rows))
+        room = min(_GROUP_SLOTS // (pairs_each * len(everyone.rows)), folds_that_fit(self.folds))
         for numbers in self.folds.groups(room):
             width = min(_problems_at_once(settings.device) // pairs, 4 * room) // len(numbers)
             width = min(max(width, 1), len(Cs))

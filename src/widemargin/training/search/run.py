@@ -60,7 +60,7 @@ def run_search(
     left = limit and max(limit - run.seconds, (1 - _SEARCH_SHARE) * limit)
     final = replace(settings, max_time=left)
     if isinstance(final, Settings):
-        final = replace(final, **best.parameters)
+        final = replace(final, C=best.C, gamma=best.gamma or final.gamma)
     else:
         final = replace(final, form=replace(final.form, C=best.C))
     return Found(scored, scored.index(best), final, _troubles(board, limit))

@@ -1,6 +1,6 @@
 """The usual scores of a fold. scikit-learn's checks of their input take as long as a small fit."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -34,7 +34,8 @@ CLASS_SCORES = {"accuracy": _accuracy, "balanced_accuracy": _balanced_accuracy}
 REGRESSION_SCORES = {"r2": _r2}
 
 
-class PlainScore(NamedTuple):
+@dataclass(frozen=True)
+class PlainScore:
     """A search's `Score`, for one of those names."""
 
     folds: Folds

@@ -2,7 +2,7 @@
 
 With a linear kernel and many rows, a fit starts from the linear solvers and predicts from its w.
 That takes time in proportion to the rows, where sharing kernel values would take their square.
-With very many classes, sharing would keep a value for every class pair and held-out row.
+With many classes and many rows, there is no room for a value for each pair and held-out row.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,16 +19,13 @@ from widemargin.solvers.progress import Run
 from widemargin.training.kernel.fit import fit_kernel_model, suits_linear_start
 from widemargin.training.kernel.settings import Settings
 from widemargin.training.search.folds import Folds, HeldOut
-from widemargin.training.search.kernel_cells import KernelCells
-
-# From this many classes, the pairs' held-out values take far more memory than their own rows do.
-_MANY_CLASSES = 50
+from widemargin.training.search.kernel_cells import KernelCells, folds_that_fit
 
 
 def are_faster_apart(X: Matrix, folds: Folds, settings: Settings) -> bool:
-    n_classes = len(folds.everyone.bounds) - 1
-    if n_classes >= _MANY_CLASSES and settings.device == "cpu" and settings.kernel != "precomputed":
+    if not folds_that_fit(folds) and settings.device == "cpu" and settings.kernel != "precomputed":
         return True
+    n_classes = len(folds.everyone.bounds) - 1
     n_rows = min(2 / n_classes, 1) * min(len(fold.train) for fold in folds.splits)
     return suits_linear_start(settings.kernel, settings.form, n_rows, X.shape[1])
 

@@ -61,8 +61,11 @@ def linear_values(X: Matrix, weights: Matrix, intercept: Array | float) -> Array
         return X.times(dense(weights).T) + intercept
     blocks = row_blocks(X)
     if len(blocks) == 1:
-        return dense(X @ weights.T) + intercept
-    return np.concatenate([dense(X[block] @ weights.T) for block in blocks]) + intercept
+        values = dense(X @ weights.T)
+    else:
+        values = np.concatenate([dense(X[block] @ weights.T) for block in blocks])
+    values += intercept
+    return values
 
 
 def linear_predictions(values: Array, classes: Array | None) -> Array:

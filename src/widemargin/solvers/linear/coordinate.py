@@ -42,8 +42,9 @@ _AHEAD = 4
 _BEST_RATE = 0.25
 # After a sweep that leaves this share of the gap, steps overshoot, which saves a fifth of them.
 _CRAWLING, _STRETCH = 0.45, 1.3
-# A crawl is mostly a few similar rows' doing, so those that moved most are then visited again.
-_REVISITS = 3
+# A crawl can be a few similar rows' doing. Those that moved more than the mean are visited this
+# many times more, if they are under this share. Normally distributed moves would make them 0.32.
+_REVISITS, _FEW_RESTLESS = 3, 0.2
 
 
 @inner
@@ -177,7 +178,8 @@ class _Descent:
         if before is not None:
             change = np.square(alpha[order] - before)
             restless = order[change * moved > change.sum()]
-            self._visit(np.concatenate([restless] * _REVISITS), stretch, clearance)
+            if len(restless) < _FEW_RESTLESS * moved:
+                self._visit(np.concatenate([restless] * _REVISITS), stretch, clearance)
         # A violation is mostly how far the other terms moved a slack since its last visit.
         clearance -= math.sqrt(squares / (moved or 1))
         if self.free:

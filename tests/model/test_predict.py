@@ -48,3 +48,14 @@ def test_coupling_recovers_probabilities_from_consistent_pairs():
     np.testing.assert_allclose(
         class_probabilities(odds, np.tile([-1.0, 0], (10, 1)), 5), truth, atol=1e-9
     )
+
+
+def test_many_classes_predict_in_threads_as_they_do_row_by_row():
+    X = rows(700, 3)
+    model = SVC(probability=True, decision_function_shape="ovo").fit(
+        X, targets(SVC(), X, classes=45)
+    )
+    plain = SVC().fit(X, targets(SVC(), X, classes=45))
+    for method in (model.predict_proba, model.decision_function, plain.predict):
+        few = np.concatenate([method(X[i : i + 7]) for i in range(0, 700, 7)])
+        np.testing.assert_allclose(method(X), few, atol=1e-9)

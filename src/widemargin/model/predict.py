@@ -1,7 +1,7 @@
 """Predictions. Small jobs use plain NumPy, and large ones the compiled product."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from widemargin.compute.budgets import thread_count
 from widemargin.compute.cuda.resident import DeviceRows, on_host
+from widemargin.compute.threads import each
 from widemargin.core.arrays import Array, Matrix
 from widemargin.model.any_width import narrowed
 from widemargin.model.foreign import literal_values, may_tie
@@ -28,6 +29,9 @@ _LOAD_FROM_VALUES = 3e7
 _FETCH_FROM_VALUES = 6e6
 # Entries of input and output that the compiled product takes at a time.
 _CHUNK_ENTRIES = 2**22
+# With this many functions, votes and probabilities cost as much as the product. Threads then take
+# whole chunks, of about the second number of values.
+_MANY_FUNCTIONS, _CACHED_VALUES = 100, 2**18
 # This many rows' terms, with a model that may tie, stay in the processor's cache.
 _LITERAL_ROWS = 1024
 
@@ -69,8 +73,11 @@ def map_values(
         threads = thread_count(n_jobs)
         expansion = _expansion(model, X, np.float64, threads)
         if not expansion.cancels:
-            parts = (expansion(part, threads)[0] + model.intercept for part in _chunks(model, X))
-            return np.concatenate([finish(values) for values in parts])
+
+            def finished(part: Matrix, threads: int) -> Array:
+                return finish(expansion(part, threads)[0] + model.intercept)
+
+            return _in_chunks(model, X, threads, finished)
     return _map_plainly(model, X, finish)
 
 
@@ -101,27 +108,32 @@ def _winners(model: KernelModel, X: Matrix, break_ties: bool, n_jobs: int | None
         return np.concatenate([choose(literal_values(model, part)) for part in parts])
     if not _worth_compiling(model, X):
         return _map_plainly(model, X, choose)
-    threads, results = thread_count(n_jobs), []
+    threads = thread_count(n_jobs)
     rough = _expansion(model, X, np.float32, threads)
-    for part in _chunks(model, X):
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def sure_winners(part: Matrix, threads: int) -> Array:
+        """−1 where the winner is in doubt."""
         values, error = rough(part, threads)
         values += model.intercept
-        with np.errstate(invalid="ignore", over="ignore"):
-            sure = (np.abs(values) > error[:, None] * rough.masses) & np.isfinite(values)
         if n_classes <= 2:
-            winners, doubtful = choose(values), ~sure[:, 0]
+            winners, masses = choose(values), rough.masses
         else:
             wins = votes(values, n_classes)
             winners = wins.argmax(axis=1)
             # A class that wins all its pairs cannot be tied, and only those pairs matter.
             own = pairs_of_class(n_classes)[winners]
-            doubtful = ~np.take_along_axis(sure, own, 1).all(axis=1) | (
-                wins.max(axis=1) < n_classes - 1
-            )
-        if doubtful.any():
-            winners[doubtful] = map_values(model, part[doubtful], n_jobs, choose)
-        results.append(winners)
-    return np.concatenate(results)
+            values, masses = np.take_along_axis(values, own, 1), rough.masses[own]
+            winners[wins.max(axis=1) < n_classes - 1] = -1
+        sure = (np.abs(values) > error[:, None] * masses) & np.isfinite(values)
+        return np.where(sure.all(axis=1), winners, -1)
+
+    winners = _in_chunks(model, X, threads, sure_winners)
+    doubtful = np.flatnonzero(winners < 0)
+    for first in range(0, len(doubtful), step := _chunk_rows(model, X)):
+        rows = doubtful[first : first + step]
+        winners[rows] = map_values(model, X[rows], n_jobs, choose)
+    return winners
 
 
 def _worth_compiling(model: KernelModel, X: Matrix) -> bool:
@@ -157,13 +169,26 @@ def _expansion(model: KernelModel, X: Matrix, dtype: Any, threads: int) -> "Expa
     return ready[dtype, card]
 
 
-def _chunks(model: KernelModel, X: Matrix) -> Iterator[Matrix]:
+def _in_chunks(
+    model: KernelModel, X: Matrix, threads: int, function: Callable[[Matrix, int], Array]
+) -> Array:
+    """Join the results of `function`, which takes a run of rows and the threads that it may use."""
+    step, outer = _chunk_rows(model, X), 1
+    if len(model.intercept) >= _MANY_FUNCTIONS and not isinstance(X, DeviceRows):
+        step, outer, threads = min(step, _rows_in_cache(model)), threads, 1
+    if step >= X.shape[0]:
+        return function(X, threads * outer)
+    starts = range(0, X.shape[0], step)
+    return np.concatenate(list(each(lambda i: function(X[i : i + step], threads), starts, outer)))
+
+
+def _rows_in_cache(model: KernelModel) -> int:
+    return 64 * (1 + _CACHED_VALUES // (64 * len(model.intercept)))
+
+
+def _chunk_rows(model: KernelModel, X: Matrix) -> int:
+    if isinstance(X, DeviceRows):
+        return X.rows_at_once(len(model.intercept))
     # Sparse rows become dense where the support vectors are.
     entries = max(X.size // X.shape[0], model.vectors.size // len(model.support))
-    step = 64 + _CHUNK_ENTRIES // (entries + len(model.intercept))
-    if isinstance(X, DeviceRows):
-        step = X.rows_at_once(len(model.intercept))
-    if step >= X.shape[0]:
-        yield X
-    else:
-        yield from (X[first : first + step] for first in range(0, X.shape[0], step))
+    return 64 + _CHUNK_ENTRIES // (entries + len(model.intercept))

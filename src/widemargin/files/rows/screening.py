@@ -18,7 +18,7 @@ ENOUGH_ROWS = 10
 COPY_CORRELATION = 0.99999
 # A copy of the classes may be mistyped in this share of the rows outside the commonest class.
 COPY_SLIPS = 0.02
-# This many rows clear most columns of being a logarithm, or whole numbers.
+# This many rows clear most columns of being a copy, or whole numbers.
 GLANCE_ROWS = 20
 # Row numbers may span this many times their count, as where rows were dropped. A column named as
 # an identifier may have each value this often, as where rows are repeated.
@@ -158,7 +158,8 @@ def _correlation(x: Array, y: Array) -> Array:
 
 def _may_be_renamed(columns: Array, y: Array) -> Array:
     """Down the rows of one class, a copy changes its value at most twice for each slip."""
-    order = np.argsort(y, kind="stable")
+    # A quarter of the rows are enough to show too many changes in most columns.
+    order = np.argsort(y[: SAMPLE_CELLS + len(y) // 4], kind="stable")
     steps, in_class = np.abs(np.diff(columns[:, order])), np.diff(y[order]) == 0
     changes = (steps > 0) & in_class
     return changes.sum(axis=1) <= 2 * COPY_SLIPS * len(y)
@@ -166,6 +167,9 @@ def _may_be_renamed(columns: Array, y: Array) -> Array:
 
 def _is_renamed(x: Array, y: Array) -> bool:
     """Whether each value of y goes with its own value of x, in all but a few rows."""
+    glance = slice(None, None, 1 + len(y) // GLANCE_ROWS)
+    if len(y) - _matched_rows(x[glance], y[glance]) * glance.step > len(y) / 4:
+        return False
     sizes = np.unique(y, return_counts=True)[1]
     slips = COPY_SLIPS * (len(y) - sizes.max())
     return bool(2 <= len(sizes) <= len(y) / 2 and len(y) - _matched_rows(x, y) <= slips)

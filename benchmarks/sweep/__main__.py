@@ -42,7 +42,7 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
     add("--only", default="", metavar="REGEX", help="cells whose 'feature, input, rows' matches")
     add("--rows", nargs="+", type=int, choices=SIZES, default=SIZES)
     add("--repeats", type=int, default=3, help="timed turns for each figure (default: 3)")
-    add("--stop-at", type=float, default=2.5, help="stop a peer at this many times our time")
+    add("--stop-at", type=float, default=2.25, help="stop a peer at this many times our time")
     add("--out", type=Path, default=Path("build/sweep.json"), help="the tables go beside it")
     add("--keep", action="store_true", help="keep the cells in OUT that are not measured again")
     add("--publish", nargs="?", type=Path, const=DOCS, metavar="DOCS", help="update sweep.md")

@@ -17,6 +17,8 @@ REPEAT_SECONDS = 0.03
 PAUSE_SECONDS = 0.05
 # No peer is stopped before this, so that it is known whether it takes over a second.
 SHORTEST_LIMIT_SECONDS = 1.2
+# A limit is this much longer, as our later turns may be slower than the first.
+NOISE_SECONDS = 0.2
 # A cell that takes us longer is run only once, if every peer has then clearly lost.
 LONG_SECONDS = 1.0
 # Our own run has hung, as far as a user can tell.
@@ -76,7 +78,7 @@ class Race:
         first = self._time(OURS)
         if wrong := self._workers[OURS].call(Contender.check):
             return {"error": wrong}
-        limit = max(self.stop_at * first, SHORTEST_LIMIT_SECONDS)
+        limit = max(self.stop_at * first + NOISE_SECONDS, SHORTEST_LIMIT_SECONDS)
         finished, stopped, left_out = self._scout(cell, limit)
         best = min(finished, key=finished.__getitem__, default=None)
         names = [OURS, best] if best else [OURS]

@@ -38,19 +38,22 @@ JOBS = [
     (SOLVE, "2 columns", SIZES),
     (SOLVE, UNROUNDED, (SMALL, MEDIUM)),
     (SOLVE, "20 columns", (SMALL, MEDIUM)),
-    (SOLVE, "pure noise", (SMALL, MEDIUM)),
+    (SOLVE, "pure noise", (SMALL,)),
     (SOLVE, WIDE, (SMALL,)),
-    (SOLVE, CIRCLE, (SMALL, MEDIUM)),
+    (SOLVE, CIRCLE, (SMALL,)),
     (SOLVE, "connect4", (SMALL,)),
     *((SOLVE, name, (BUNDLED[name],)) for name in ("iris", "breast_cancer", "digits")),
-    *((feature, "2 columns", SIZES) for feature in (AUDIT, EXPLAIN, COMMAND)),
+    # An explanation includes an audit, so that stands for it at the largest size.
+    (AUDIT, "2 columns", (SMALL, MEDIUM)),
+    *((feature, "2 columns", SIZES) for feature in (EXPLAIN, COMMAND)),
 ]
 
 
 def cells() -> Iterator[Cell]:
     for feature, name, sizes in JOBS:
         for rows in sizes:
-            prepare, peers = partial(_prepare, feature, name, rows), (SKLEARN,) * (feature == SOLVE)
+            peers = (SKLEARN,) if feature == SOLVE and rows < LARGE else ()
+            prepare = partial(_prepare, feature, name, rows)
             yield Cell(feature, name, rows, prepare, peers, for_orientation=True)
 
 

@@ -40,7 +40,8 @@ class _Explorer:
     def first_walks(self) -> list[Walk]:
         if self.free_gamma and self.start.gamma:
             return [self._walk(self.start.gamma * _COARSE**k) for k in (-1, 0, 1)]
-        return [self._walk(gamma) for gamma in {*(self.board.gammas or [self.start.gamma])}]
+        given = [self._walk(gamma) for gamma in set(self.board.gammas or ())]
+        return given or [self._walk(self.start.gamma)]
 
     def _walk(self, gamma: float | None) -> Walk:
         if self.Cs:

@@ -12,6 +12,8 @@ from widemargin.training.cluster import linear
 def cluster():
     with (
         dask.config.set({"distributed.worker.profile.enabled": False}),
+        # This long after a worker dies, Dask gives it up for good if it has just been killed again.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         loopback_client(n_workers=2, threads_per_worker=1, silence_logs=100) as client,
     ):
         # Dask holds messages back to batch them, which is much of a tiny fit's time.

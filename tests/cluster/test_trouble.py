@@ -74,7 +74,7 @@ def test_ctrl_c_frees_the_workers(client, at_trip):
 
 @pytest.mark.parametrize("model", [SVC(), LinearSVC(loss="hinge", tol=1e-3)], ids=str)
 def test_a_worker_dies_and_its_replacement_joins(client, at_trip, model):
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
     before = set(client.nthreads())
 
     def replaced():
@@ -89,7 +89,7 @@ def test_a_worker_dies_and_its_replacement_joins(client, at_trip, model):
 
 
 def test_data_that_cannot_be_rebuilt_is_an_error(client, at_trip):
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
     pieces = zip(np.split(X, 2), client.nthreads(), strict=True)
     futures = [client.scatter(piece, workers=[address]) for piece, address in pieces]
     lazy = da.concatenate([da.from_delayed(future, (750, 4), float) for future in futures])
@@ -98,11 +98,11 @@ def test_data_that_cannot_be_rebuilt_is_an_error(client, at_trip):
     at_trip({14: lambda: [kill(client, address) for address in client.nthreads()]})
     with pytest.raises(ClusterError, match="Dask cannot rebuild it"):
         SVC().fit(lazy, y)
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
 
 
 def test_rows_that_come_back_in_another_order_are_an_error(client, at_trip, tmp_path):
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
     np.save(path := tmp_path / "rows.npy", X)
     lazy = da.from_delayed(dask.delayed(np.load)(path), X.shape, float)
 
@@ -114,7 +114,7 @@ def test_rows_that_come_back_in_another_order_are_an_error(client, at_trip, tmp_
     at_trip({6: reorder})
     with pytest.raises(ClusterError, match="came out differently"):
         LinearSVC().fit(lazy, y)
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
 
 
 def test_a_cluster_with_no_workers_is_an_error(monkeypatch):

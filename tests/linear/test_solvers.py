@@ -11,7 +11,8 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 
-from widemargin import SVC, SVR, verify
+from benchmarks.sweep.inputs import GENERATED
+from widemargin import SVC, SVR, LinearSVC, verify
 from widemargin.core.linear_form import LinearForm
 from widemargin.solvers.linear import coordinate, l1, solve, start, steps
 from widemargin.solvers.linear.design import Design
@@ -277,3 +278,12 @@ def test_the_linear_kernel_starts_from_these_solvers(monkeypatch, form, options,
     assert started.dual_coef_.shape[1] == len(started.support_) == started.n_support_.sum()
     if options:
         np.testing.assert_allclose(started.predict_proba(X), model.predict_proba(X), atol=1e-2)
+
+
+@pytest.mark.parametrize("C", [0.001, 0.01, 0.1])
+def test_descent_alone_balances_a_wide_hinge_at_a_small_C(monkeypatch, C):
+    data = GENERATED["20,000 sparse columns"](2400)
+    monkeypatch.setattr("widemargin.solvers.linear.solve.pivot", None)
+    monkeypatch.setattr("widemargin.solvers.linear.solve.Newton", None)
+    model = LinearSVC(loss="hinge", C=C).fit(data.X, data.y)
+    assert verify(model, data.X, data.y).converged

@@ -122,7 +122,7 @@ def descend(problem: Problem, start: Point, aim: float, budget: Budget) -> Evide
             break
         if descent.sweeps:
             gaps.append(evidence.gap)
-            descent.balance_intercept(slack, aim)
+            descent.balance_intercept(slack, aim, evidence.gap * evidence.primal)
         descent.run_round(slack, max(_ROUND_GAIN * min(evidence.gap, 1), aim / 2), evidence.primal)
         slack = problem.slack(w)
         evidence = problem.certify(descent.point, slack)
@@ -139,9 +139,11 @@ class _Descent:
         scaling, w = problem.form.intercept_scaling, self.point.w
         self.reach = _REACH * problem.design.typical_length if self.free else scaling**2
         self.net = float(w[-1])
+        # The gap that each unit of Σ α y leaves. Sweeps cannot see it, but a check can.
+        self.imbalance_cost = 0.0
         w[-1] = start.w[-1] if self.free else self.reach * self.net
 
-    def balance_intercept(self, slack: Array, aim: float) -> None:
+    def balance_intercept(self, slack: Array, aim: float, gap: float) -> None:
         """Move a hinge's free b to its best value, if Σ α y is far from 0. `slack` follows.
 
         At a tiny C the multipliers are too small to push it there.
@@ -152,6 +154,7 @@ class _Descent:
             shift = best_intercept(sign * slack, cost, cost[sign > 0].sum())
             self.point.w[-1] += shift
             slack -= sign * shift
+            self.imbalance_cost = min(gap / abs(self.net), 1.0)
 
     def run_round(self, slack: Array, goal: float, objective: float) -> None:
         """Sweep until the relative gap seems to be `goal`."""
@@ -165,6 +168,7 @@ class _Descent:
             met = self._sweep(order, stretch, clearance)
             stretch = _STRETCH if _CRAWLING * before < met < before else 1.0
             gap, before = met * max(met / before if met < before else 1.0, _BEST_RATE), met
+            gap += self.imbalance_cost * abs(self.net)
             if gap <= goal * objective:
                 objective = self._dual_objective()
             if gap <= goal * objective or work <= 0 or self.run.out_of_time:
@@ -184,6 +188,7 @@ class _Descent:
         clearance -= math.sqrt(squares / (moved or 1))
         if self.free:
             self.point.w[-1] += self.reach * self.net
+            clearance -= abs(self.reach * self.net)
             gap += 0.5 * self.reach * self.net * self.net
         return gap
 

@@ -63,7 +63,7 @@ def model_text(model: LibsvmModel) -> Iterator[bytes]:
     kernel = model.kernel
     header: dict[str, list[Any]] = {
         "svm_type": [model.svm_type],
-        "kernel_type": [text for text, name in KERNELS.items() if name == kernel.name],
+        "kernel_type": [{name: text for text, name in KERNELS.items()}[kernel.name]],
         **{key: [getattr(kernel, key)] for key in KERNEL_PARAMETERS[kernel.name]},
         "nr_class": [model.coef.shape[1] + 1],
         "total_sv": [len(model.coef)],

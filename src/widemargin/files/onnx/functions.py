@@ -7,6 +7,7 @@ next to a matrix product into that product, as a float32.
 import numpy as np
 
 from widemargin.core.arrays import Array, Matrix
+from widemargin.core.errors import InputError
 from widemargin.files.onnx.graph import Value
 from widemargin.model.kernel_model import KernelModel
 from widemargin.model.linear_model import LinearModel
@@ -53,7 +54,11 @@ def _kernel_values(model: KernelModel, x: Value) -> Value:
     if kernel.name == "rbf":
         return _rbf_exponents(model, x).op("Exp")
     dots = _times(kernel.gamma * model.vectors, x) + float(kernel.coef0)
-    return dots.op("Pow", float(kernel.degree)) if kernel.name == "poly" else dots.op("Tanh")
+    if kernel.name == "poly":
+        return dots.op("Pow", float(kernel.degree))
+    if kernel.name == "sigmoid":
+        return dots.op("Tanh")
+    raise InputError(f"the {kernel.name} kernel cannot be exported to ONNX.")
 
 
 def _rbf_exponents(model: KernelModel, x: Value) -> Value:

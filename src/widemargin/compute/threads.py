@@ -9,6 +9,8 @@ Result = TypeVar("Result")
 
 # Tasks that may be under way or waiting to be collected, for each thread. Results can be large.
 _AHEAD = 4
+# A pass over this many entries takes milliseconds, which is worth a thread.
+_RUN_ENTRIES = 2**22
 
 
 def each(
@@ -19,7 +21,7 @@ def each(
     ahead: int = _AHEAD,
 ) -> Iterator[Result]:
     """The results in order. After an error or Ctrl-C, `on_error` can hurry the running tasks."""
-    if threads == 1 or len(items) == 1:
+    if threads == 1 or len(items) <= 1:
         yield from map(function, items)
         return
     executor = ThreadPoolExecutor(threads, "widemargin")
@@ -36,6 +38,13 @@ def each(
         raise
     finally:
         executor.shutdown(cancel_futures=True)
+
+
+def over_rows(function: Callable[[slice], object], shape: tuple[int, int], threads: int) -> None:
+    """Call `function` on runs of rows that together cover a matrix of this shape."""
+    step = 1 + _RUN_ENTRIES // max(shape[1], 1)
+    starts = range(0, shape[0], step)
+    list(each(lambda first: function(slice(first, min(first + step, shape[0]))), starts, threads))
 
 
 def _wait(future: Future[Result]) -> Result:

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from widemargin.compute.budgets import thread_count
 from widemargin.compute.cuda.resident import DeviceRows, on_host
+from widemargin.compute.threads import over_rows
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.dual import bounds_of
 from widemargin.core.errors import InputError
@@ -151,7 +153,8 @@ def _named_weights(labels: list[Any], class_weight: Mapping[Any, float], y: Arra
 
 
 def resolve_kernel(settings: Settings, X: Matrix, weight: Array) -> Kernel:
-    gamma = resolve_gamma(settings, X.shape[1], lambda: moments(X, weight)[1])
+    threads = thread_count(settings.n_jobs)
+    gamma = resolve_gamma(settings, X.shape[1], lambda: moments(X, weight, threads)[1])
     return Kernel(settings.kernel, gamma, int(settings.degree), float(settings.coef0))
 
 
@@ -182,7 +185,7 @@ def tolerance(settings: Settings, y: Array | None, weight: Array) -> float:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def moments(X: Matrix, weight: Array) -> tuple[float, float]:
+def moments(X: Matrix, weight: Array, threads: int = 1) -> tuple[float, float]:
     """The mean and variance of all the entries, shifted first so that an offset does not cancel."""
     count = weight.sum() * X.shape[1]
     if not isinstance(X, np.ndarray | DeviceRows):
@@ -196,13 +199,21 @@ def moments(X: Matrix, weight: Array) -> tuple[float, float]:
     X, weight = (X, weight) if len(rows) == len(X) else (X[rows], weight[rows])
     sample = on_host(X[:: 1 + len(X) // 64])
     shift = np.float64(sample[0, 0]) + np.subtract(sample, sample[0, 0], dtype=np.float64).mean()
-    step, first_moment, second_moment = 1 + _BLOCK_ENTRIES // X.shape[1], 0.0, 0.0
-    if isinstance(X, DeviceRows):
-        first_moment, second_moment = ((weight * sums).sum() for sums in X.moments(shift))
-    else:
-        for first in range(0, len(X), step):
-            block, weights = X[first : first + step] - shift, weight[first : first + step]
-            first_moment += (weights * np.einsum("ij->i", block)).sum()
-            second_moment += (weights * np.einsum("ij,ij->i", block, block)).sum()
-    mean = np.float64(first_moment / count)
-    return float(shift + mean), float(max(second_moment / count - mean**2, 0.0))
+    sums = X.moments(shift) if isinstance(X, DeviceRows) else _row_moments(X, shift, threads)
+    mean, square = (np.float64((weight * own).sum() / count) for own in sums)
+    return float(shift + mean), float(max(square - mean**2, 0.0))
+
+
+def _row_moments(X: Array, shift: float, threads: int) -> Array:
+    """Each row's sum, and sum of squares, after the shift."""
+    sums, step = np.empty((2, len(X))), 1 + _BLOCK_ENTRIES // X.shape[1]
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def fill(run: slice) -> None:
+        for first in range(run.start, run.stop, step):
+            rows = slice(first, min(first + step, run.stop))
+            block = X[rows] - shift
+            sums[:, rows] = np.einsum("ij->i", block), np.einsum("ij,ij->i", block, block)
+
+    over_rows(fill, X.shape, threads)
+    return sums

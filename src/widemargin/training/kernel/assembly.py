@@ -7,6 +7,7 @@ import numpy as np
 
 from widemargin.compute.cuda.resident import DeviceRows, on_host
 from widemargin.compute.rows import prepare
+from widemargin.compute.threads import over_rows
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.certificate import Certificate
 from widemargin.core.dual import Batch, ranges
@@ -82,7 +83,7 @@ def assemble(X: Matrix, setup: Setup, classes: Classes, parts: list[Part]) -> Ke
         certificate=Certificate(
             bool(whole.converged.all()), float(whole.violation.max()), float(whole.gap.max())
         ),
-        vectors=np.empty((0, X.shape[1])) if given else _float64_rows(X, support),
+        vectors=np.empty((0, X.shape[1])) if given else _float64_rows(X, support, setup.threads),
         support=support,
         support_counts=ends[1:] - ends[:-1],
         coef=coef,
@@ -97,7 +98,12 @@ def assemble(X: Matrix, setup: Setup, classes: Classes, parts: list[Part]) -> Ke
     return _with_weights(model, setup, whole.weights) if setup.kernel.name == "linear" else model
 
 
-def _float64_rows(X: Matrix, rows: Array) -> Matrix:
+def _float64_rows(X: Matrix, rows: Array, threads: int) -> Matrix:
+    if isinstance(X, np.ndarray) and X.flags.c_contiguous:
+        chosen = np.empty((len(rows), X.shape[1]), X.dtype)
+        # With any other mode, `take` fills a buffer first.
+        over_rows(lambda run: X.take(rows[run], 0, chosen[run], "clip"), chosen.shape, threads)
+        return chosen.astype(np.float64, copy=False)
     if isinstance(X, np.ndarray | DeviceRows):
         return on_host(X[rows]).astype(np.float64, copy=False)
     # SciPy's own indexing would take an eighth of a small fit's time.

@@ -37,12 +37,13 @@ class Calibrator:
         self.setup, self.classes = setup, classes
         # Identical rows share a rank, and so a fold. Ranks follow a hash, and not the rows' order.
         hashes = row_hashes(on_host(setup.X), seed)
+        groups, firsts = Batch.of_rows(classes.rows, classes.bounds), classes.bounds[:-1]
+        rows = classes.rows[np.lexsort((hashes[classes.rows], groups.spread(firsts)))]
+        changes = np.append(0, hashes[rows[1:]] != hashes[rows[:-1]]).cumsum()
         self.rank = np.zeros(len(classes.weight), np.int64)
-        members = np.split(classes.rows, classes.bounds[1:-1])
-        for rows in members:
-            self.rank[rows] = np.unique(hashes[rows], return_inverse=True)[1]
-        self.distinct = np.array([self.rank[rows].max() + 1 for rows in members])
-        self.counts = np.maximum([sample_weight[rows].sum() for rows in members], self.distinct)
+        self.rank[rows] = changes - groups.spread(changes[firsts])
+        self.distinct = self.rank[rows[classes.bounds[1:] - 1]] + 1
+        self.counts = np.maximum(groups.total(sample_weight[rows]), self.distinct)
 
     def fit(self, batch: Batch, beta: Array, score: Array, found: Decision, C: float) -> Array:
         """(n_pairs, 2) the sigmoids' A and B, for the batch's solution at this C."""

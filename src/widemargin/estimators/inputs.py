@@ -68,7 +68,8 @@ def _check_indices(X: Matrix) -> None:
     """SciPy's constructors let these through, and compiled code would read outside its arrays."""
     if X.indptr[-1] > len(X.indices) or (X.indptr[1:] < X.indptr[:-1]).any():
         raise InputError("X is not a valid CSR matrix: its indptr falls, or passes its entries.")
-    if len(X.indices) and not 0 <= X.indices.min() <= X.indices.max() < X.shape[1]:
+    # Read as unsigned, a negative index is too large, so one pass finds both faults.
+    if X.indices.view(f"u{X.indices.itemsize}").max(initial=0) >= X.shape[1]:
         entry = ((X.indices < 0) | (X.indices >= X.shape[1])).argmax()
         row = X.indptr.searchsorted(entry, "right") - 1
         raise InputError(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import is_regressor
+from sklearn.utils import _safe_indexing
 
 from benchmarks.runner import INTELEX, MODULES, OURS, PEER_CACHE_MB, SKLEARN
 from benchmarks.sweep.cell import SIZES, Cell, Trial
@@ -20,6 +21,7 @@ DENSE = ", dense"
 LARGEST_DENSE_BYTES = 1e9
 # `verify` takes far longer than a large fit, so above this we rely on the fit's own certificate.
 MOST_VERIFIED_ROWS = 3_000
+CHECKED_ROWS, LEAST_MARGIN = 200, 0.5
 # Predictions come from a model of this many rows at most, which every peer can fit in a moment.
 MODEL_ROWS, WIDE_MODEL_ROWS = 3_000, 300
 
@@ -96,7 +98,7 @@ def _fit(job: Job, rows: int, contender: str, folder: Path) -> Trial:
 
     def check(model: Any) -> str | None:
         if contender != OURS:
-            return _handed_over(model, contender)
+            return _handed_over(model, contender) or _stopped_early(model, data)
         from widemargin import verify
 
         certificate = model.certificate_
@@ -140,6 +142,18 @@ def _as_wanted(data: Input, contender: str) -> Input:
     if 8 * np.prod(data.X.shape) > LARGEST_DENSE_BYTES:
         raise MemoryError("too large in dense form")
     return Input(data.X.toarray(), data.y, data.weights)
+
+
+def _stopped_early(model: Any, data: Input) -> str | None:
+    """A loose check, on a few rows that are not support vectors, that a peer found the optimum."""
+    if len(getattr(model, "classes_", ())) != 2 or getattr(model, "probability", False) is True:
+        return None
+    rows = np.setdiff1d(np.arange(len(data.y)), model.support_)[:CHECKED_ROWS]
+    if not len(rows):
+        return None
+    signs = np.where(data.y[rows] == model.classes_[1], 1, -1)
+    least = (signs * model.decision_function(_safe_indexing(data.X, rows))).min()
+    return None if least > LEAST_MARGIN else f"it left a row at a signed margin of {least:.2f}"
 
 
 def _handed_over(model: Any, contender: str) -> str | None:

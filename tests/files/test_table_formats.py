@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from spreadsheets import ANIMALS, parquet, parse_table, savings, workbook
 
@@ -74,6 +74,7 @@ ROWS = st.lists(CELLS, min_size=3, max_size=3) | st.lists(CELLS, max_size=4)
 
 @settings(derandomize=True, deadline=None, max_examples=300)
 @given(st.lists(ROWS.map(",".join), max_size=4).map("\n".join), st.integers(0, 4))
+@example(',1,1"\n,,', 2)
 def test_polars_in_blocks_agrees_with_the_csv_module(body, cut):
     assert outcome(body, cut, 0) == outcome(body, 99, 10**9)
 

@@ -55,6 +55,8 @@ def test_has_every_parameter_method_and_attribute(estimator):
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize("intercept", [{"intercept_scaling": 2.5}, {"fit_intercept": False}])
+# scikit-learn 1.7 gives this warning for Crammer-Singer fits that agree with ours.
+@pytest.mark.filterwarnings("ignore:Liblinear failed to converge")
 def test_gives_the_same_model(kind, form, classes, intercept):
     y, weight = labels(kind, X, classes), 1.0 + np.arange(len(X)) % 3
     ours = make(kind, C=0.2, tol=1e-10, **intercept)

@@ -124,8 +124,10 @@ def split_regular(
 
     def cut(c: int) -> pl.Series:
         if str(c) not in texts:
-            # The first to be wanted is usually the only one: a column of labels.
-            texts.update(_read(block, separator, width, only=None if texts else [c]).to_dict())
+            # The first to be wanted is usually the only one: a column of labels. But when Polars
+            # skips the other cells, a stray quotation mark among them can join two lines.
+            only = None if texts or has_quotes else [c]
+            texts.update(_read(block, separator, width, only=only).to_dict())
         return texts[str(c)].filter(holds).str.strip_chars()
 
     return [

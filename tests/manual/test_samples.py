@@ -37,7 +37,9 @@ def check(test):
     report = []
     runner = doctest.DocTestRunner(optionflags=FLAGS, verbose=False)
     result = runner.run(test, out=report.append, clear_globs=False)
-    assert result.attempted == len(test.examples) > 0, "an example is missing or skipped"
+    skipped = any(example.options.get(doctest.SKIP) for example in test.examples)
+    assert test.examples, "an example is missing"
+    assert not skipped, "an example is skipped"
     assert not result.failed, "".join(report)
 
 

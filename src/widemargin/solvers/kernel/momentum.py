@@ -15,6 +15,9 @@ from widemargin.core.arrays import Array
 # A push is this share of d. It comes after this many steps for each free variable, or at least the
 # third number, as d is otherwise mostly noise.
 _SHARE, _STEPS_EACH, _LEAST_STEPS = 0.7, 0.5, 500
+# Most well-conditioned problems end within this many steps for each free variable. A push would
+# undo their progress.
+_SLOW_STEPS = 8
 # The last push overshot if the best point along d is this far back.
 _OVERSHOT = 0.3
 # While more than this share of the free variables meet a bound between pushes, d is out of date.
@@ -54,7 +57,7 @@ class Momentum:
         count, mark = np.count_nonzero(free), self.marks.get(p)
         self.marks[p] = beta.copy(), score.copy()
         self.due[p] = steps + max(_LEAST_STEPS, _STEPS_EACH * count)
-        if mark is None:
+        if mark is None or steps < _SLOW_STEPS * count:
             return False
         direction, rise = beta - mark[0], score - mark[1]
         slope, curvature = ((target - score) * direction).sum(), (direction * rise).sum()

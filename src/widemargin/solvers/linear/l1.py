@@ -7,7 +7,6 @@ that crawl, so a slow round ends with a Newton step in which no coefficient chan
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,20 +20,10 @@ from widemargin.solvers.linear.cholesky import (
 )
 from widemargin.solvers.linear.design import Design
 from widemargin.solvers.linear.line_search import best_length
-from widemargin.solvers.linear.problem import (
-    Evidence,
-    Point,
-    Problem,
-    better,
-    loss_and_gap,
-    relative,
-)
+from widemargin.solvers.linear.problem import Evidence, Point, Problem, loss_and_gap, relative
 from widemargin.solvers.linear.rows import SLICE_ENTRIES, Rows, column, shuffle, span
 from widemargin.solvers.linear.steps import DirectStep, conjugate_gradients
 
-# A fit whose gap is still this large after this many rounds starts again from a small C.
-_FAR, _CREEPING = 0.1, 30
-_C_STEP = 4.0
 # Zero coefficients that may join a round: as many as are non-zero, and at least this many.
 _LEAST_NEWCOMERS = 100
 # A round ends when its violation has fallen by this factor.
@@ -47,40 +36,40 @@ _LEAST_WORK = 100_000
 _BLAS_GAIN, _CG_SWEEPS = 40, 10
 # Coefficients that one Newton step may take to zero: this many, and more while that is quick.
 _LEAST_DROPS, _DROP_WORK = 20, 100_000_000
+# A Newton step that a new row blocks is repeated up to this many times.
+_MOST_REPEATS = 30
 # Up to this many columns, the Hessian is kept for them all, and updated as rows come and go.
 _FEW_COLUMNS = 64
 # A step on a quadratic still descends if the true curvature is under twice what it assumed.
 _SAFE_BEND = 1.5
 
-
-class _State(NamedTuple):
-    """For each row, y − f and 2 c y. A row has a loss where their signs agree."""
-
-    error: Array
-    stiffness: Array
+# A row's `state` is y − f and 2 c y, side by side so that a sparse column fetches them together.
+# The row has a loss where their signs agree.
+_ERROR, _STIFFNESS = range(2)
 
 
 @summing
-def _derivatives(columns: Rows, j: int, state: _State) -> tuple[float, float]:
-    (error, stiffness), (first, last) = state, span(columns, j)
+def _derivatives(columns: Rows, j: int, state: Array) -> tuple[float, float]:
+    first, last = span(columns, j)
     x, pull, bend = columns.values[first:last], 0.0, 0.0
     for k in range(len(x)):
         i = column(columns, first, k)
-        weight = abs(stiffness[i]) * x[k] * (error[i] * stiffness[i] > 0)
-        pull += weight * error[i]
+        error, stiffness = state[i, _ERROR], state[i, _STIFFNESS]
+        weight = abs(stiffness) * x[k] * (error * stiffness > 0)
+        pull += weight * error
         bend += weight * x[k]
     return pull, bend
 
 
 @summing
-def _shift(columns: Rows, j: int, change: float, state: _State) -> float:
+def _shift(columns: Rows, j: int, change: float, state: Array) -> float:
     """Returns a bound on the curvature along the way."""
-    (error, stiffness), (first, last) = state, span(columns, j)
+    first, last = span(columns, j)
     x, bend = columns.values[first:last], 0.0
     for k in range(len(x)):
         i = column(columns, first, k)
-        before, own, value = error[i], stiffness[i], np.float64(x[k])
-        error[i] = after = before - change * value
+        before, own, value = state[i, _ERROR], state[i, _STIFFNESS], np.float64(x[k])
+        state[i, _ERROR] = after = before - change * value
         bend += abs(own) * value * value * ((before * own > 0) | (after * own > 0))
     return bend
 
@@ -93,7 +82,7 @@ def thresholded(old: float, pull: float, bend: float, price: float) -> float:
 
 
 @inner
-def _update(columns: Rows, j: int, price: float, old: float, state: _State) -> tuple[float, float]:
+def _update(columns: Rows, j: int, price: float, old: float, state: Array) -> tuple[float, float]:
     """One coefficient's new value, and its violation. `price` is the penalty on each unit of it."""
     (pull, bend), now = _derivatives(columns, j, state), old
     violation = abs(pull - math.copysign(price, old)) if old else abs(pull) - price
@@ -116,7 +105,7 @@ def _sweeps(
     scaling: float,
     order: Array,
     w: Array,
-    state: _State,
+    state: Array,
     first: int,
     last: int,
     goal: float,
@@ -169,18 +158,13 @@ def certify_l1(problem: Problem, w: Array, slack: Array) -> tuple[Evidence, Arra
 
 
 def solve_l1(problem: Problem, start: Array, aim: float, budget: Budget) -> Evidence:
-    evidence = _Descent(problem, start, budget).solve(aim, _CREEPING)
-    if evidence.gap <= aim or budget.spent:
-        return evidence
-    w = evidence.point.w
-    if evidence.gap > _FAR:
-        # C is so large that the support changes one column at a time. Raise it by degrees.
-        w = np.zeros(len(w))
-        factor = _C_STEP / np.abs(problem.pull(2 * problem.terms.cost)).max(initial=1.0)
-        while factor < 1 and not budget.spent:
-            w = _Descent(problem.sample(slice(None), factor), w, budget).solve(_FAR).point.w
-            factor *= _C_STEP
-    return better(evidence, _Descent(problem, w, budget).solve(aim), aim)
+    descent, stall = _Descent(problem, start, budget), Stall(aim)
+    while True:
+        evidence, pull = certify_l1(problem, descent.w, descent.slack)
+        if evidence.gap <= aim or budget.spent or stall.is_stuck(evidence.gap, evidence.primal):
+            return evidence
+        descent.round(*descent.working_columns(pull[:-1]), _ROUND_GAIN * evidence.violation)
+        budget.count(evidence.gap)
 
 
 class _Descent:
@@ -189,22 +173,12 @@ class _Descent:
     def __init__(self, problem: Problem, start: Array, budget: Budget) -> None:
         self.problem, self.budget, self.w, self.sweeps = problem, budget, start.copy(), 0
         design, terms = problem.design, problem.terms
-        self.state, self.slack = _State(*np.zeros((2, design.n_rows))), problem.slack(start)
-        self.state.stiffness[terms.row] = 2 * terms.cost * terms.sign
+        self.state, self.slack = np.zeros((design.n_rows, 2)), problem.slack(start)
+        self.state[terms.row, _STIFFNESS] = 2 * terms.cost * terms.sign
         self.last_newton = 0
         self.kept: DirectStep | None = None
 
-    def solve(self, aim: float, most_rounds: float = math.inf) -> Evidence:
-        stall = Stall(aim)
-        while True:
-            evidence, pull = certify_l1(self.problem, self.w, self.slack)
-            stuck = stall.is_stuck(evidence.gap, evidence.primal) or stall.steps > most_rounds
-            if evidence.gap <= aim or self.budget.spent or stuck:
-                return evidence
-            self._round(*self._working_columns(pull[:-1]), _ROUND_GAIN * evidence.violation)
-            self.budget.count(evidence.gap)
-
-    def _working_columns(self, pull: Array) -> tuple[Array, bool]:
+    def working_columns(self, pull: Array) -> tuple[Array, bool]:
         """The non-zero coefficients and the worst others, and whether any was left waiting."""
         w, design = self.w[:-1], self.problem.design
         support, outside = w.nonzero()[0], ((w == 0) & (np.abs(pull) > 1)).nonzero()[0]
@@ -214,12 +188,12 @@ class _Descent:
             outside = outside[np.abs(pull[outside]).argpartition(-most)[-most:]]
         return np.sort(np.concatenate([support, outside])), crowded
 
-    def _round(self, working: Array, crowded: bool, goal: float) -> None:
+    def round(self, working: Array, crowded: bool, goal: float) -> None:
         problem, run = self.problem, self.budget.run
         design, (row, sign, target, _) = problem.design, problem.terms
         (columns, places), unknowns = design.columns(working), np.append(working, design.width)
         w = self.w[unknowns]
-        self.state.error[row] = sign * self.slack
+        self.state[row, _ERROR] = sign * self.slack
         entries = design.entries_in(working) + design.n_rows
         size = min(len(working), int(np.count_nonzero(w)) + _LEAST_NEWCOMERS)
         # Newton's step is due once the sweeps since the last have cost as much as it will.
@@ -229,9 +203,15 @@ class _Descent:
         self._sweep(columns, places, w, entries, count, goal)
         if self.sweeps >= due and not run.out_of_time:
             self.last_newton = self.sweeps
-            support = w[:-1].nonzero()[0]
-            moving = np.append(support, -1)
-            w[moving] += self._newton_step(w[moving], working[support], columns, places[support])
+            for _ in range(_MOST_REPEATS):
+                support = w[:-1].nonzero()[0]
+                moving = np.append(support, -1)
+                change, again = self._newton_step(
+                    w[moving], working[support], columns, places[support]
+                )
+                w[moving] += change
+                if not again or run.out_of_time:
+                    break
         self.w[unknowns], support = w, w[:-1].nonzero()[0]
         self.slack = target - sign * (columns.total(places[support], w[support])[row] + w[-1])
 
@@ -251,9 +231,15 @@ class _Descent:
                     met = _sweeps(*fixed, part, w, self.state, first, self.sweeps, goal)
                     worst = max(worst, met)
 
-    def _newton_step(self, w: Array, support: Array, columns: Design, places: Array) -> Array:
-        """A change in w, which is the coefficients of `support` and then b."""
-        design, form, (error, stiffness) = self.problem.design, self.problem.form, self.state
+    def _newton_step(
+        self, w: Array, support: Array, columns: Design, places: Array
+    ) -> tuple[Array, bool]:
+        """A change in w, which is the coefficients of `support` and then b, and whether to repeat.
+
+        With more coefficients than curved rows, the step runs along a flat valley until a new row
+        blocks it. A sweep would shake that row off, and the next step would meet it again.
+        """
+        design, form, (error, stiffness) = self.problem.design, self.problem.form, self.state.T
         sign, cost = np.sign(stiffness), np.abs(stiffness) / 2
         slack = sign * error
         weight = 2 * cost * (slack > 0)
@@ -297,9 +283,11 @@ class _Descent:
         direction = goal - w
         slope = float(gradient @ direction)
         if not -math.inf < slope < 0:
-            return np.zeros(len(w))
-        rate = sign * values(direction)
-        return min(1.0, best_length(slack, rate, cost, 0.5, math.inf, slope, 0.0)) * direction
+            return np.zeros(len(w)), False
+        moved = values(direction)
+        length = min(1.0, best_length(slack, sign * moved, cost, 0.5, math.inf, slope, 0.0))
+        error -= length * moved
+        return length * direction, length < 1 and len(curved) <= len(support) <= FACTORISABLE
 
 
 def _newton_work(size: int, n_rows: int, entries: int) -> float:

@@ -232,6 +232,33 @@ def test_a_huge_cost_on_separable_rows_converges(kind):
     assert verify(make(kind, C=10).fit(X, y), X, y).converged
 
 
+@pytest.mark.parametrize("shape", [(100, 100), (200, 150), (50, 500)])
+@pytest.mark.parametrize("seed", range(3))
+def test_l1_does_not_creep_where_coefficients_outnumber_the_rows_on_the_margin(shape, seed):
+    random = default_rng(seed)
+    X = 100 * random.normal(size=shape)
+    y = X @ random.normal(size=shape[1]) > 0
+    assert verify(make("l1", C=10, max_iter=50).fit(X, y), X, y).converged
+
+
+@pytest.mark.parametrize("kind", ["hinge", "absolute"])
+@pytest.mark.parametrize("intercept", INTERCEPTS)
+@pytest.mark.parametrize("form", FORMS)
+def test_a_tiny_cost_is_solved_at_the_bounds_with_the_same_optimum(
+    monkeypatch, kind, intercept, form
+):
+    X = rows(500, 12)
+    y, weight = labels(kind, X, 2), default_rng(0).uniform(0.5, 2, len(X))
+    model = make(kind, C=1e-6, tol=1e-8, **intercept)
+    with monkeypatch.context() as patched:
+        patched.setattr(solve, "saturated", lambda *given: None)
+        expected = clone(model).fit(form(X), y, weight)
+    monkeypatch.delattr(solve, "_is_small")
+    model.fit(form(X), y, weight)
+    assert verify(model, X, y, weight).converged
+    np.testing.assert_allclose(model.coef_, expected.coef_, atol=1e-3 * abs(expected.coef_).max())
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_offsets_are_removed_exactly_and_only_where_they_are_large(form):
     X = (rows(50, 5) + np.array([0, 1e4, -1e6, 3, 1e4])).astype(np.float32)

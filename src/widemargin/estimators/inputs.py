@@ -112,7 +112,9 @@ def checked_labels(estimator: Any, y: Any, n_rows: int) -> Array:
 
 def checked_targets(estimator: Any, y: Any, n_rows: int) -> Array:
     y = _one_for_each_row(estimator, y, n_rows)
-    if y.dtype != np.float64:
+    if y.dtype.kind in "fiub":
+        y = y.astype(np.float64, copy=False)
+    else:
         y = check_array(
             y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, input_name="y"
         )

@@ -1,13 +1,10 @@
-"""Crammer and Singer's problem, which fits all the classes at once, and its dual block descent.
+"""Crammer and Singer's problem, which fits all the classes at once.
 
     minimise  ½ Σₘ (|wₘ|² + (bₘ / intercept_scaling)²) + Σ c · maxₘ slackₘ
 
 For a row of class y, slackₘ = 1 + fₘ − f_y, and slack_y = 0. The row has a multiplier αₘ ≥ 0 for
 each other class, and they add up to at most c. It pulls class m down by αₘ, and its own class up
 by their sum. `w` has a row for each class, and `alpha` and `slack` a column, with 0 for y.
-
-Block descent moves one row's multipliers at a time to their best values (Keerthi, Sundararajan,
-Chang, Hsieh and Lin, 2008).
 """
 
 import math
@@ -18,20 +15,8 @@ import numpy as np
 
 from widemargin.compute.jit import compiled, inner, summing
 from widemargin.core.arrays import Array
-from widemargin.solvers.linear.budget import Budget, Stall
 from widemargin.solvers.linear.problem import AT_BOUND, Evidence, Penalised, Point, relative
-from widemargin.solvers.linear.rows import SLICE_ENTRIES, Rows, add, dot, shuffle
-
-# A round aims to cut the gap by this factor, in the time of at most this many checks of the gap.
-_ROUND_GAIN, _ROUND_WORK, _MOST_SWEEPS = 0.1, 4, 1000
-# A round may always do this many multiply-adds, which take about as long as its Python.
-_LEAST_WORK = 1_000_000
-# A visit to one multiplier takes as long as this many multiply-adds, besides its row's.
-_VISIT_WORK = 40
-# A row drops a class from a round if its slack is this share of the violation below the worst.
-_CLEAR = 0.1
-# A round is slow if it leaves more than this share of the gap.
-_SLOW = 0.5
+from widemargin.solvers.linear.rows import Rows, add
 
 
 class JointTerms(NamedTuple):
@@ -67,46 +52,6 @@ def project(alpha: Array, slack: Array, label: int, cost: float, rate: float, ou
     for m in range(len(alpha)):
         out[m] = min(max(out[m] - level, 0.0), cost)
     return cost - spent > level
-
-
-@compiled
-def _sweep(
-    rows: Rows,
-    bends: Array,
-    terms: JointTerms,
-    reach: float,
-    clear: float,
-    order: Array,
-    active: Array,
-    point: Point,
-    classes: Array,
-    scratch: Array,
-) -> float:
-    """Returns the rows' gap, as they were met."""
-    (row, label, cost), (w, alpha), gap = terms, point, 0.0
-    for k in order:
-        # The row's own class comes first, and then the few that are active.
-        count, classes[0] = 1, label[k]
-        for m in range(len(w)):
-            classes[count] = m
-            count += active[k, m]
-        slack, old, new = scratch[0][:count], scratch[1][:count], scratch[2][:count]
-        own, worst, net = dot(rows, row[k], w[label[k]]), 0.0, 0.0
-        slack[0] = old[0] = 0.0
-        for i in range(1, count):
-            slack[i], old[i] = 1 + dot(rows, row[k], w[classes[i]]) - own, alpha[k, classes[i]]
-            worst, gap = max(worst, slack[i]), gap - old[i] * slack[i]
-        gap += cost[k] * worst
-        project(old, slack, 0, cost[k], 1 / bends[k], new)
-        for i in range(1, count):
-            m, change = classes[i], new[i] - old[i]
-            active[k, m], alpha[k, m] = (new[i] > 0) | (slack[i] >= worst - clear), new[i]
-            if change:
-                add(rows, row[k], -change, w[m], -change * reach)
-                net += change
-        if net:
-            add(rows, row[k], net, w[label[k]], net * reach)
-    return gap
 
 
 @summing
@@ -154,22 +99,6 @@ def _pull(rows: Rows, terms: JointTerms, alpha: Array, pull: Array) -> None:
             add(rows, terms.row[k], spent, pull[terms.label[k]], spent)
 
 
-@compiled
-def _choose(terms: JointTerms, slack: Array, alpha: Array, clear: float, active: Array) -> None:
-    """Mark the classes that each row can move in a round."""
-    for k in range(len(slack)):
-        worst, rivals, full = 0.0, 0, False
-        for m in range(slack.shape[1]):
-            worst = max(worst, slack[k, m])
-        for m in range(slack.shape[1]):
-            active[k, m] = (alpha[k, m] > 0) | (slack[k, m] >= worst - clear)
-            rivals, full = rivals + active[k, m], full | (alpha[k, m] == terms.cost[k])
-        active[k, terms.label[k]] = False
-        # A row that spends all its cost on one class, with no other near, cannot move.
-        for m in range(slack.shape[1] * (full and rivals == 1)):
-            active[k, m] = False
-
-
 @dataclass(frozen=True, eq=False)
 class JointProblem(Penalised):
     terms: JointTerms
@@ -204,42 +133,3 @@ class JointProblem(Penalised):
         penalty, gap = self.l2_parts(point.w, self.pull(point.alpha))
         loss, rows_gap, violation = _figures(slack, point.alpha, self.terms.cost)
         return Evidence(point, relative(gap + rows_gap, penalty + loss), violation, penalty + loss)
-
-
-def descend_jointly(
-    problem: JointProblem, alpha: Array, aim: float, budget: Budget, patience: float
-) -> Evidence:
-    """A slow descent ends once it has done `patience` multiply-adds."""
-    design, terms, reach = problem.design, problem.terms, problem.form.intercept_scaling**2
-    point = Point(problem.pull(alpha), alpha.copy())
-    point.w[:, -1] *= reach
-    scratch = np.empty(problem.n_classes + 1, np.int64), np.empty((3, problem.n_classes))
-    # A row of zeros has no curvature, and any large step takes its multipliers to their bound.
-    bends = design.lengths[terms.row] + reach
-    bends = np.where(bends > 0, bends, 1e-3 / terms.cost)
-    step = 1 + SLICE_ENTRIES // (design.entries * problem.n_classes)
-    active, fixed = np.empty(alpha.shape, np.bool_), (design.rows, bends, terms, reach)
-    round_work = max(_ROUND_WORK * alpha.size * design.entries, _LEAST_WORK)
-    stall, sweeps, before = Stall(aim), 0, math.inf
-    while True:
-        slack = problem.slack(point.w)
-        evidence = problem.certify(point, slack)
-        _, gap, violation, primal = evidence
-        slow = patience < 0 and gap > _SLOW * before
-        if gap <= aim or budget.spent or slow or stall.is_stuck(gap, primal * (gap - 1)):
-            return evidence
-        before, work, clear = gap if sweeps else math.inf, 0, _CLEAR * violation
-        _choose(terms, slack, point.alpha, clear, active)
-        order = np.flatnonzero(active.any(axis=1))
-        for _ in range(_MOST_SWEEPS if sweeps else 1):
-            sweeps, found = sweeps + 1, 0.0
-            shuffle(order, sweeps)
-            for first in range(0, len(order), step):
-                if not budget.run.out_of_time:
-                    part = order[first : first + step]
-                    found += _sweep(*fixed, clear, part, active, point, *scratch)
-            work += int(np.count_nonzero(active) + len(order)) * (design.entries + _VISIT_WORK)
-            if found <= max(_ROUND_GAIN * gap, aim / 2) * primal or work >= round_work:
-                break
-        patience -= work
-        budget.count(gap)

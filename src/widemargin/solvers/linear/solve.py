@@ -9,10 +9,12 @@ from widemargin.solvers.linear.active_set import pivot
 from widemargin.solvers.linear.budget import Budget
 from widemargin.solvers.linear.cholesky import FACTORISABLE
 from widemargin.solvers.linear.coordinate import descend
-from widemargin.solvers.linear.crammer_singer import JointProblem, descend_jointly
+from widemargin.solvers.linear.crammer_singer import JointProblem
+from widemargin.solvers.linear.crammer_singer_descent import descend_jointly
 from widemargin.solvers.linear.l1 import solve_l1
 from widemargin.solvers.linear.newton import Newton
 from widemargin.solvers.linear.problem import Evidence, Point, Problem, better, may_be_rounding
+from widemargin.solvers.linear.saturated import saturated
 from widemargin.solvers.linear.small import solve_small
 from widemargin.solvers.linear.start import (
     NARROW,
@@ -30,14 +32,15 @@ _TINY = 128
 _SMALL_WORK = 1e7
 # Pivoting beats compiled Newton steps under this many terms a column, or for a hinge, in all.
 _FEW_PER_COLUMN, _FEW_HINGES = 6, 200
-# This many multiply-adds of pivoting take less time than the Python of any other method.
-_QUICK_PIVOTING = 4e6
+# This many compiled multiply-adds take less time than the Python of Newton's method.
+_QUICK_WORK = 4e6
 # Descent takes about this many for each dense entry, and Newton this many times the width cubed.
 _DESCENT_WORK, _NEWTON_WORK = 200, 4
 # Crammer-Singer descent gets this many, times the unknowns cubed, which is some of Newton's time.
 _JOINT_PATIENCE = 0.5
 # From this many rows for each entry of the Hessian, its factor is cheap, and Newton goes first.
-_JOINT_ROWS = 0.1
+# With under the second number of rows, descent is often done in the time of Newton's Python.
+_JOINT_ROWS, _JOINT_LEAST_ROWS = 0.1, 300
 
 
 def solve(
@@ -53,7 +56,8 @@ def solve(
     """
     if flat := flat_fit(problem):
         return flat
-    found = None
+    if (found := saturated(problem, aim, budget)) is not None:
+        return polished(problem, found, aim)
     if _is_small(problem):
         begin = starting(problem, start, budget)
         found = solve_small(problem, *begin, step or DirectStep(problem), aim, budget)
@@ -80,9 +84,7 @@ def _pivots_quickly(problem: Problem) -> bool:
     basis = n_rows if problem.form.squared else min(n_rows, design.width + 1)
     descent = _DESCENT_WORK * n_terms * design.width * isinstance(design.X, np.ndarray)
     newton = _NEWTON_WORK * min(design.width, _TINY) ** 3
-    return n_terms <= FACTORISABLE and n_terms * n_rows * basis <= max(
-        _QUICK_PIVOTING, descent, newton
-    )
+    return n_terms <= FACTORISABLE and n_terms * n_rows * basis <= max(_QUICK_WORK, descent, newton)
 
 
 def flat_fit(problem: Problem) -> Evidence | None:
@@ -113,10 +115,10 @@ def solve_jointly(
     """Crammer and Singer's problem. A start's multipliers must be feasible."""
     n_rows, unknowns = len(problem.terms.row), problem.n_classes * (problem.design.width + 1)
     direct = unknowns <= FACTORISABLE
-    if direct and n_rows >= _JOINT_ROWS * unknowns**2:
+    if direct and n_rows >= max(_JOINT_ROWS * unknowns**2, _JOINT_LEAST_ROWS):
         evidence = direct_newton(problem, *starting(problem, start, budget), aim).solve(budget)
         return _clear_of_margin(problem, evidence, aim)
-    patience = _JOINT_PATIENCE * unknowns**3 if direct else math.inf
+    patience = max(_JOINT_PATIENCE * unknowns**3, _QUICK_WORK) if direct else math.inf
     evidence = descend_jointly(problem, (start or constant(problem)).alpha, aim, budget, patience)
     if evidence.gap > aim and direct and not budget.spent:
         newton = direct_newton(problem, *taking_over(problem, evidence), aim)

@@ -30,6 +30,19 @@ def test_a_run_races_the_peers_and_fills_the_page(tmp_path, monkeypatch):
     assert "stale" not in page.read_text(encoding="utf-8")
 
 
+def test_a_linear_peer_is_tightened_until_it_reaches_the_optimum(tmp_path):
+    cells = import_module("benchmarks.sweep.linear").cells()
+    cell = next(cell for cell in cells if cell.name == "LinearSVC.fit, wine, loss=hinge, 178")
+    peer = race.Contender()
+    peer.prepare(cell.prepare, "scikit-learn, dual", tmp_path)
+    peer.time()
+    assert "above the optimum" in peer.check()
+    while peer.check():
+        assert peer.tighten()
+        peer.time()
+    assert 1e-6 < peer.result.tol < 1
+
+
 @pytest.mark.parametrize(
     ("row", "expected"),
     [

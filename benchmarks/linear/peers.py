@@ -56,19 +56,13 @@ class Peer(NamedTuple):
         return _PRIMAL_TOLERANCES.get(self.solver, _DUAL_TOLERANCE)
 
     def fit(
-        self,
-        settings: Settings,
-        X: Any,
-        y: Array,
-        tol: float,
-        weights: Array | None = None,
-        max_iter: int = NO_ITERATION_LIMIT,
+        self, settings: Settings, X: Any, y: Array, tol: float, weights: Array | None = None
     ) -> Any:
         """LIBLINEAR has no `weights`, and limits its iterations itself."""
         if self.library == SKLEARN:
             estimator = getattr(sklearn.svm, estimator_name(settings))
             model = estimator(
-                **settings, dual=self.dual, max_iter=max_iter, tol=tol, random_state=0
+                **settings, dual=self.dual, max_iter=NO_ITERATION_LIMIT, tol=tol, random_state=0
             )
             return model.fit(X, y, weights)
         from liblinear import liblinearutil

@@ -24,11 +24,13 @@ SIZES = (100, 3_000, 100_000)
 class Trial:
     """Only `run` is timed. `check` gets its result, and says what is wrong with it, or None.
 
-    A wrong answer of ours fails the sweep. A peer with a wrong answer is left out.
+    A wrong answer of ours fails the sweep. A peer with a wrong answer tries again as `tighter`,
+    and is left out when there is none.
     """
 
     run: Callable[[], Any]
     check: Callable[[Any], str | None] = lambda result: None
+    tighter: "Trial | None" = None
 
 
 # From a contender's name and the data folder. It runs in that contender's own process, so it must

@@ -1,16 +1,13 @@
 """The linear estimators' cells: fits, predictions and searches, beside scikit-learn and LIBLINEAR.
 
 A peer fits at the loosest tolerance that brings its objective within `QUALITY` of the optimum.
-Where finding that would take too long, it fits at LIBLINEAR's default tolerance or a tighter one
-that is known to be needed, and its answer is not checked. That seldom reaches the quality, so it
-favours the peer. The searches' peers always run so.
+The searches' peers fit at LIBLINEAR's default tolerance, unchecked, which favours them.
 """
 
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import joblib
@@ -35,10 +32,6 @@ from benchmarks.runner import OURS, SKLEARN
 from benchmarks.sweep.cell import SIZES, Cell, Trial
 from benchmarks.sweep.inputs import BUNDLED, CONNECT4_ROWS, Input, load
 
-# Tolerances are searched on inputs of up to this many entries, until one fit takes this long.
-SEARCHED_ENTRIES, SEARCH_SECONDS = 1_000_000, 0.1
-# A fit cannot be stopped during that search, so it is limited to visiting this many entries.
-SEARCH_WORK = 500_000_000
 # Predictions come from a model of this many rows at most.
 MODEL_ROWS = 1_000
 CS = np.logspace(-3, 2, 6)
@@ -126,8 +119,10 @@ SEARCHES = [
 
 
 def cells() -> Iterator[Cell]:
-    for job in FITS:
-        yield from job.cells(f"{estimator_name(job.settings)}.fit", _fit, tuple(_peers(job)))
+    with TemporaryDirectory() as optima:
+        for job in FITS:
+            feature = f"{estimator_name(job.settings)}.fit"
+            yield from job.cells(feature, partial(_fit, optima), tuple(_peers(job)))
     for job in PREDICTIONS:
         yield from job.cells(f"{estimator_name(job.settings)}.predict", _predict, (SKLEARN,))
     for job in SEARCHES:
@@ -149,7 +144,7 @@ def _unless_optimal(model: Any, data: Input) -> str | None:
     return None if certificate.converged else f"not converged: {certificate}"
 
 
-def _fit(job: Job, rows: int, contender: str, folder: Path) -> Trial:
+def _fit(optima: str, job: Job, rows: int, contender: str, folder: Path) -> Trial:
     data = load(job.input, rows, folder)
     if contender == OURS:
         fit = partial(_ours(job).fit, data.X, data.y, data.weights)
@@ -158,34 +153,28 @@ def _fit(job: Job, rows: int, contender: str, folder: Path) -> Trial:
     # LIBLINEAR would first make the rows sparse, slowly. It is spared that.
     X = sparse.csr_matrix(data.X, dtype=float) if peer.library == LIBLINEAR else data.X
     fit = partial(peer.fit, job.settings, X, data.y, weights=data.weights)
-    searched = data.X.size <= SEARCHED_ENTRIES and rows <= MEDIUM
-    tol = _loosest_tolerance(job, data, peer, fit) if searched else peer.usual_tolerance
-    return Trial(partial(fit, tol))
+    # The peers' processes share the optimum through that folder.
+    optimum = joblib.Memory(optima, verbose=0).cache(_optimum)(job, rows, folder)
+
+    def check(model: Any) -> str | None:
+        excess = _objective(job, data, *peer.coefficients(model)) / optimum - 1
+        return None if excess <= QUALITY else f"its objective is {excess:.1e} above the optimum"
+
+    trial = Trial(partial(fit, TOLERANCES[-1]), check)
+    for tol in reversed(TOLERANCES[:-1]):
+        trial = Trial(partial(fit, tol), check, trial)
+    return trial
 
 
-def _loosest_tolerance(job: Job, data: Input, peer: Peer, fit: Callable[..., Any]) -> float:
-    reached = partial(
-        objective,
-        job.settings,
-        data.X if sparse.issparse(data.X) else np.asarray(data.X),
-        data.y,
-        weights=data.weights,
-    )
+def _optimum(job: Job, rows: int, folder: Path) -> float:
+    data = load(job.input, rows, folder)
     best = _ours(job, intercept_scaling=1, tol=OPTIMUM_GAP).fit(data.X, data.y, data.weights)
-    enough = (1 + QUALITY) * reached(best.coef_, best.intercept_)
-    most = SEARCH_WORK // (data.X.size * len(best.intercept_))
-    fit(TOLERANCES[0], max_iter=1)
-    for tol, tighter in pairwise(TOLERANCES):
-        start = time.perf_counter()
-        model = fit(tol, max_iter=most)
-        seconds = time.perf_counter() - start
-        if reached(*peer.coefficients(model)) <= enough:
-            return tol
-        if getattr(model, "n_iter_", 0) >= most:
-            return min(tol, peer.usual_tolerance)
-        if seconds > SEARCH_SECONDS:
-            return min(tighter, peer.usual_tolerance)
-    raise ValueError("no tolerance brings it near the optimum")
+    return _objective(job, data, best.coef_, best.intercept_)
+
+
+def _objective(job: Job, data: Input, w: Any, b: Any) -> float:
+    X = data.X if sparse.issparse(data.X) else np.asarray(data.X)
+    return objective(job.settings, X, data.y, w, b, data.weights)
 
 
 def _predict(job: Job, rows: int, contender: str, folder: Path) -> Trial:

@@ -23,6 +23,8 @@ NOISE_SECONDS = 0.2
 LONG_SECONDS = 1.0
 # Our own run has hung, as far as a user can tell.
 OUR_LIMIT_SECONDS = 600.0
+# The contender that runs our command on a few rows.
+START_UP = "start-up"
 
 
 class Contender:
@@ -47,6 +49,11 @@ class Contender:
     def check(self) -> str | None:
         return self.trial.check(self.result)
 
+    def tighten(self) -> bool:
+        tighter = self.trial.tighter
+        self.trial = tighter or self.trial
+        return tighter is not None
+
 
 class Race:
     """A peer is stopped once it has taken `stop_at` times as long as we did."""
@@ -61,17 +68,12 @@ class Race:
 
     def run(self, cell: Cell) -> Row:
         try:
-            row = {"start_up": self._start_up(cell.start_up)} if cell.start_up else {}
-            row |= self._contest(cell)
+            row = self._contest(cell)
             if cell.for_orientation and "theirs" in row:
                 row["orientation"] = row.pop("theirs")
             return row
         except WorkerError as error:
             return {"error": str(error)}
-
-    def _start_up(self, prepare: Prepare) -> float:
-        self._prepare(OURS, prepare)
-        return median(self._time(OURS) for _ in range(self.repeats))
 
     def _contest(self, cell: Cell) -> Row:
         self._prepare(OURS, cell.prepare)
@@ -82,12 +84,18 @@ class Race:
         finished, stopped, left_out = self._scout(cell, limit)
         best = min(finished, key=finished.__getitem__, default=None)
         names = [OURS, best] if best else [OURS]
+        if best and cell.start_up:
+            self._prepare(START_UP, cell.start_up, OURS)
+            self._time(START_UP)
+            names.append(START_UP)
         if first > LONG_SECONDS and not best:
             turns = [[first]]
         else:
             turns = [[self._time(name) for name in names] for _ in range(self.repeats)]
         medians = [median(times) for times in zip(*turns, strict=True)]
         row = {"ours": medians[0], "turns": len(turns), "scouts": finished | left_out}
+        if START_UP in names:
+            row["start_up"] = medians[2]
         if best:
             return row | {"peer": best, "theirs": medians[1]}
         return row | ({"theirs": limit, "stopped": stopped} if stopped else {})
@@ -100,11 +108,10 @@ class Race:
         for name in cell.peers:
             try:
                 self._prepare(name, cell.prepare)
-                seconds = self._time(name, limit)
+                seconds, wrong = self._first_right_answer(name, limit)
                 # A library's first call also loads it, and may start its threads.
                 if seconds < SHORTEST_LIMIT_SECONDS:
                     seconds = min(seconds, self._time(name))
-                wrong = self._workers[name].call(Contender.check)
             except TooSlowError:
                 stopped.append(name)
                 continue
@@ -117,10 +124,19 @@ class Race:
                 limit = min(limit, max(1.2 * seconds, SHORTEST_LIMIT_SECONDS))
         return finished, stopped, left_out
 
-    def _prepare(self, name: str, prepare: Prepare) -> None:
+    def _first_right_answer(self, name: str, limit: float) -> tuple[float, str | None]:
+        """Its time. If none is right, the last one's time and its fault."""
+        worker = self._workers[name]
+        while True:
+            seconds = worker.call(Contender.time, limit=limit)
+            wrong = worker.call(Contender.check)
+            if not (wrong and worker.call(Contender.tighten)):
+                return seconds, wrong
+
+    def _prepare(self, name: str, prepare: Prepare, acting_as: str | None = None) -> None:
         if name not in self._workers or not self._workers[name].is_alive():
             self._workers[name] = Worker(Contender)
-        self._workers[name].call(Contender.prepare, prepare, name, self.data)
+        self._workers[name].call(Contender.prepare, prepare, acting_as or name, self.data)
 
     def _time(self, name: str, limit: float = OUR_LIMIT_SECONDS) -> float:
         time.sleep(PAUSE_SECONDS)

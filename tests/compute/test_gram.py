@@ -14,8 +14,8 @@ from widemargin.core.kernel import Kernel
 @pytest.fixture
 def made(monkeypatch):
     """The size of each whole matrix that is made."""
-    sizes, fill = [], gram.fill_products
-    monkeypatch.setattr(gram, "fill_products", lambda X, *a: sizes.append(len(X)) or fill(X, *a))
+    sizes, fill = [], gram.dot_products
+    monkeypatch.setattr(gram, "dot_products", lambda X, *a: sizes.append(len(X)) or fill(X, *a))
     monkeypatch.setattr(gram, "_BLOCK_ROWS", 40)
     monkeypatch.setattr(gram, "_SLAB_COLUMNS", 250)
     return sizes

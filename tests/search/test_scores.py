@@ -221,8 +221,8 @@ def test_several_values_of_C_at_once_give_the_same_scores(monkeypatch):
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, np.float32])
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 def test_many_columns_share_one_matrix_of_products(kernel, form, monkeypatch):
-    made, products = [], wide_rows._centred_products
-    monkeypatch.setattr(wide_rows, "_centred_products", lambda *a: made.append(1) or products(*a))
+    made, products = [], wide_rows.dot_products
+    monkeypatch.setattr(wide_rows, "dot_products", lambda *a: made.append(1) or products(*a))
     X, y = make_classification(60, 400, n_informative=50, n_classes=3, random_state=0)
     # The last gamma is too large for that matrix to be accurate.
     gammas = [1e-4, 1e-3, 0.5] if kernel == "rbf" else None

@@ -23,8 +23,8 @@ from widemargin.core.kernel import Kernel
 _LEAST_COLUMNS = 512
 # A task takes two blocks of this many rows, and centres this many of their columns at a time.
 _BLOCK_ROWS, _SLAB_COLUMNS = 768, 1024
-# One core's time for a float64 multiply-add, on the safe side.
-_SECONDS_EACH = 1e-10
+# One core's time for a float64 multiply-add, doubled to leave as long again for the solver.
+_SECONDS_EACH = 2e-10
 
 
 def suits_gram(X: Matrix, frame: Frame, cache_bytes: int) -> bool:
@@ -43,24 +43,19 @@ class GramWorkspace(Workspace):
     def __init__(
         self, X: Array, frame: Frame, threads: int, cache_bytes: int, outputs: int
     ) -> None:
-        count = len(X)
-        flat = np.zeros(count * count + lanes(np.float64))
-        matrix = flat[: count * count].reshape(count, count)
+        products = dot_products(X, frame.centre, threads)
         with np.errstate(over="ignore", invalid="ignore"):
-            fill_products(X, frame.centre, frame.scale, threads, matrix)
-            lengths = matrix.diagonal().copy()
-            offsets = offsets_of(frame, lengths)
-            for row, offset in zip(matrix, offsets, strict=True):
-                row += offsets + offset
-        _apply_to_all(frame.shape, flat)
+            lengths = frame.scale**2 * products.diagonal()
+        matrix = kernel_values(frame, products, overwrite=True)
         given = choose_frame(matrix, Kernel("precomputed"))
-        super().__init__(matrix, given, np.float64, threads, cache_bytes - flat.nbytes, outputs)
+        super().__init__(matrix, given, np.float64, threads, cache_bytes - matrix.nbytes, outputs)
         self.longest = float(lengths.max())
         self.rounding = rounding_for(frame, self.dtype, frame.n_columns, lengths)
 
 
-def fill_products(X: Array, centre: Array, scale: float, threads: int, matrix: Array) -> None:
-    """The dot products of the rows of (X − centre) × scale."""
+def dot_products(X: Array, centre: Array, threads: int) -> Array:
+    """Those of the rows of X − centre."""
+    matrix = _padded_square(len(X))
     ends = np.linspace(0, len(X), 1 - (-len(X) // _BLOCK_ROWS)).astype(int)
     pairs = list(combinations_with_replacement(map(slice, ends[:-1], ends[1:]), 2))
     # The blocks on the diagonal take half as long, so they are best left to the end.
@@ -74,14 +69,32 @@ def fill_products(X: Array, centre: Array, scale: float, threads: int, matrix: A
             slab = slice(first, first + _SLAB_COLUMNS)
             left = X[upper, slab] - centre[slab]
             total += left @ (left if upper == lower else X[lower, slab] - centre[slab]).T
-        total *= scale**2
         matrix[upper, lower], matrix[lower, upper] = total, total.T
 
     with one_blas_thread():
         list(each(multiply, range(len(pairs)), threads))
+    return matrix
+
+
+def kernel_values(frame: Frame, products: Array, overwrite: bool = False) -> Array:
+    """The kernel matrix, from what `dot_products` returned."""
+    matrix, gain = products if overwrite else _padded_square(len(products)), frame.scale**2
+    with np.errstate(over="ignore", invalid="ignore"):
+        offsets = offsets_of(frame, gain * products.diagonal())
+    _fill(frame.shape, gain, offsets, products, matrix.base)
+    return matrix
+
+
+def _padded_square(count: int) -> Array:
+    """Its `base` is flat, and has room for a last Wide value."""
+    return np.zeros(count**2 + lanes(np.float64))[: count**2].reshape(count, count)
 
 
 @compiled
-def _apply_to_all(shape: Shape, values: Array) -> None:
-    for offset in range(0, len(values) - lanes_of(values), lanes_of(values)):
+def _fill(shape: Shape, gain: float, offsets: Array, products: Array, values: Array) -> None:
+    for i in range(len(offsets)):
+        row = values[i * len(offsets) :]
+        for j in range(len(offsets)):
+            row[j] = gain * products[i, j] + (offsets[i] + offsets[j])
+    for offset in range(0, products.size, lanes_of(values)):
         apply_function(shape, values, offset)

@@ -67,7 +67,7 @@ class Setup:
         if self.device != "cpu" or not suits_gram(self.X, self.frame, self.cache_bytes):
             return False
         # No round can start before the whole matrix is there.
-        return not self.run.lacks(lambda: 2 * gram_seconds(self.X, self.threads))
+        return not self.run.lacks(lambda: gram_seconds(self.X, self.threads))
 
     def _new_work(self, frame: Frame, dtype: Any, cache_bytes: int, chosen: Array | None) -> Work:
         arguments = self.X, frame, dtype, self.threads, cache_bytes, self.most_shared, chosen
@@ -97,9 +97,8 @@ class Setup:
 
     def suits_float32(self, batch: Batch) -> bool:
         """Whether the problems are large, and the kernel's values have digits in float32."""
-        if np.square(batch.sizes).sum() < _FLOAT32_FROM_VALUES or self.kernel.name == "precomputed":
-            return False
-        if self._uses_gram:
+        given = self.kernel.name == "precomputed" or self._uses_gram
+        if given or np.square(batch.sizes).sum() < _FLOAT32_FROM_VALUES:
             return False
         error, size = self.workspace(np.float32).rounding
         in_range = _FLOAT32_RANGE**-0.5 < size.max() < _FLOAT32_RANGE**0.5

@@ -9,8 +9,10 @@ import threading
 import numpy as np
 
 from widemargin.compute.budgets import cache_bytes, thread_count
-from widemargin.compute.gram import fill_products, gram_seconds
+from widemargin.compute.gram import dot_products, gram_seconds, kernel_values
+from widemargin.compute.rows import choose_frame
 from widemargin.core.arrays import Array, Matrix
+from widemargin.core.kernel import Kernel
 from widemargin.model.plain import dense
 from widemargin.solvers.progress import Run
 from widemargin.training.kernel.settings import Settings
@@ -48,23 +50,16 @@ class WideRows:
         """
         with _one_at_a_time:
             if not self._products.size:
-                if run.lacks(lambda: 2 * gram_seconds(self.X, threads)):
+                if run.lacks(lambda: gram_seconds(self.X, threads)):
                     return None
-                self._products = _centred_products(dense(self.X), threads)
+                X = dense(self.X)
+                # Neither kernel's model depends on the origin, and the mean is the most accurate.
+                with np.errstate(over="ignore", invalid="ignore"):
+                    self._products = dot_products(X, X.mean(axis=0, dtype=np.float64), threads)
         lengths = self._products.diagonal()
         if gamma is None:
             return self._products if np.isfinite(lengths).all() else None
         if not lengths.max() < _LONGEST / gamma:
             return None
-        matrix = (2 * gamma) * self._products
-        matrix -= gamma * lengths
-        matrix -= gamma * lengths[:, None]
-        return np.exp(matrix, out=matrix)
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def _centred_products(X: Array, threads: int) -> Array:
-    """Neither kernel's model depends on the origin, and the mean is the most accurate one."""
-    products = np.empty((len(X), len(X)))
-    fill_products(X, X.mean(axis=0, dtype=np.float64), 1.0, threads, products)
-    return products
+        # The frame's centre plays no part, so one row is enough to choose it.
+        return kernel_values(choose_frame(self.X[:1], Kernel("rbf", gamma)), self._products)

@@ -78,7 +78,10 @@ class CpuState(State):
         self._outer, self._largest = outer, largest
         worthwhile = (work.dear or slots < _CACHE_BELOW_SLOTS) and largest > capacity
         self._open_cache(worthwhile)
-        self._moves_before_cache = math.inf if worthwhile else _CACHE_AFTER_MOVES * slots
+        # Lines that are evicted before their rows move again would only slow things down.
+        fits = 2 * len(batch.segment_rows) ** 2 <= work.capacity
+        self._may_cache_late = fits and largest > capacity and not worthwhile
+        self._moves_before_cache = _CACHE_AFTER_MOVES * slots
         # A problem that is solved whole takes one round.
         self._panels = product.room_to_keep(self._planner.layout) if largest > capacity else None
         few = work.frame.n_columns <= _NEIGHBOURS_COLUMNS
@@ -116,12 +119,11 @@ class CpuState(State):
         return self._moves
 
     def apply(self, moves: Moves, live: Array) -> Extremes:
-        if self._moves_before_cache <= 0:
-            self._moves_before_cache = math.inf
-            # Lines that are evicted before their rows move again would only slow things down.
-            rows = len(self.dual.batch.segment_rows)
-            self._open_cache(2 * rows * rows <= self.work.capacity and not self.whole.all())
-        self._moves_before_cache -= np.count_nonzero(moves.amounts[: moves.bounds[-1]])
+        if self._may_cache_late:
+            if self._moves_before_cache <= 0:
+                self._may_cache_late = False
+                self._open_cache(True)
+            self._moves_before_cache -= np.count_nonzero(moves.amounts[: moves.bounds[-1]])
         plan = self._planner.plan(moves)
         self.work.product(self._planner.layout, plan, self.score, self._store, self._panels)
         return self.candidates(live)

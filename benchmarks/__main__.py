@@ -12,7 +12,7 @@ from benchmarks import footprint, report
 from benchmarks.cases import CASES, Case
 from benchmarks.chart import chart
 from benchmarks.contest import Contest, Row, Settings
-from benchmarks.publishing import DOCS, describe_run, replace_generated
+from benchmarks.publishing import describe_run, new_parser, parse, replace_generated
 from benchmarks.worker import WorkerError
 from widemargin.files.output import write_whole
 
@@ -52,25 +52,19 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _parse(arguments: list[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser = new_parser("benchmarks", __doc__)
     add = parser.add_argument
     names, measures = [*MEASURES_OF_GROUP, *(case.name for case in CASES)], list(report.SECTIONS)
-    add("data", type=Path, help="the folder that holds the data sets")
     add("--cases", nargs="+", choices=names, metavar="NAME", help=f"any of: {', '.join(names)}")
     add("--measure", nargs="*", choices=measures, metavar="NAME", help=", ".join(measures))
-    add("--repeats", type=int, default=3, help="timed turns for each figure (default: 3)")
     add("--out", type=Path, default=Path("build/benchmarks"), help="the folder for the results")
     add("--cache", type=Path, help="the folder for peers' fits and times (default: OUT/cache)")
     add("--reuse-peers", action="store_true", help="take peers' times from the cache, for tuning")
-    add("--keep", action="store_true", help="keep the rows in OUT that are not measured again")
-    add("--publish", nargs="?", type=Path, const=DOCS, metavar="DOCS", help="update the docs")
-    options = parser.parse_args(arguments)
+    options = parse(parser, arguments)
     if options.measure is None:
         options.measure = [m for m in measures if not (options.cases and m in WITHOUT_CASES)]
-    if options.repeats < 1:
-        parser.error("--repeats must be at least 1")
-    if options.publish and (options.reuse_peers or options.repeats < 3):
-        parser.error("published figures need fresh peer times, and at least three repeats")
+    if options.publish and options.reuse_peers:
+        parser.error("published figures need fresh peer times")
     for case, _ in _plan(options):
         if not (options.data / case.file).is_file():
             parser.error(f"{case.name} needs {options.data / case.file}, which is not there")

@@ -56,39 +56,41 @@ def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
-class _MemoryProbe:
-    def __init__(self, rows: int) -> None:
-        # Built in place, so that no earlier peak can be taken for the fit's.
-        self.X = np.random.default_rng(0).standard_normal((rows, MEMORY_COLUMNS), np.float32)
-        self.y = np.resize([-1.0, 1.0], rows)
-        self.X[:, 0] += CLASS_OFFSET * self.y
+class MemoryProbe:
+    """Two Gaussian classes, each `offset` from zero, and what it costs to fit them."""
 
-    def fit(self) -> dict[str, Any]:
+    def __init__(self, rows: int, columns: int, offset: float) -> None:
+        # Built in place, so that no earlier peak can be taken for the fit's.
+        self.X = np.random.default_rng(0).standard_normal((rows, columns), np.float32)
+        self.y = np.resize([-1.0, 1.0], rows)
+        self.X[:, 0] += offset * self.y
+
+    def cost(self, model: Any) -> dict[str, Any]:
         import psutil
 
-        from widemargin import SVC
-
-        model = SVC(cache_size=CACHE_MB)
         before, start = psutil.Process().memory_info().rss, perf_counter()
         model.fit(self.X, self.y)
-        seconds = perf_counter() - start
-        peak = peak_bytes()
-        return {
-            "rows": len(self.y),
-            "support": len(model.support_),
-            "seconds": seconds,
-            "converged": bool(model.certificate_.converged),
-            "data_mb": self.X.nbytes / MB,
-            "added_mb": (peak - before) / MB,
-            "allowed_mb": CACHE_MB + 3 * self.X.nbytes / MB + 100,
-        }
+        return {"seconds": perf_counter() - start, "added_mb": (peak_bytes() - before) / MB}
+
+
+def _fit(probe: MemoryProbe) -> dict[str, Any]:
+    from widemargin import SVC
+
+    model = SVC(cache_size=CACHE_MB)
+    return probe.cost(model) | {
+        "rows": len(probe.y),
+        "support": len(model.support_),
+        "converged": bool(model.certificate_.converged),
+        "data_mb": probe.X.nbytes / MB,
+        "allowed_mb": CACHE_MB + 3 * probe.X.nbytes / MB + 100,
+    }
 
 
 def memory(rows: int = MEMORY_ROWS) -> dict[str, dict[str, Any]]:
     # The small fit leaves compiled code on disk, so that the large one only has to load it.
     for count in (min(rows, 5000), rows):
-        with Worker(_MemoryProbe, count) as probe:
-            row = probe.call(_MemoryProbe.fit)
+        with Worker(MemoryProbe, count, MEMORY_COLUMNS, CLASS_OFFSET) as probe:
+            row = probe.call(_fit)
     return {"two overlapping Gaussians": row}
 
 

@@ -1,6 +1,5 @@
 """On a machine with a GPU: run the GPU's tests on it, then time the cases against their targets."""
 
-import argparse
 import json
 import os
 import statistics
@@ -17,6 +16,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_classification
 
 from benchmarks.cases import CASES, Data, standardised
+from benchmarks.publishing import new_parser, parse
 from widemargin import SVC, SVCCV, verify
 from widemargin.compute.cuda.card import open_card
 from widemargin.core.errors import DeviceError
@@ -100,16 +100,12 @@ def verdict(row: dict[str, Any]) -> str:
 
 def main(arguments: list[str] | None = None) -> None:
     names = [case.name for case in GPU_CASES]
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
+    parser = new_parser("benchmarks.gpu", __doc__)
     add = parser.add_argument
-    add("data", type=Path, help="the folder that holds the data sets")
     add("--cases", nargs="*", default=names, choices=names)
-    add("--repeats", type=int, default=3, help="timed fits for each figure (default: 3)")
     add("--skip-tests", action="store_true")
     add("--out", type=Path, default=Path("build/gpu"), help="the folder for the results")
-    options = parser.parse_args(arguments)
-    if options.repeats < 1:
-        parser.error("--repeats must be at least 1")
+    options = parse(parser, arguments, has_page=False)
     try:
         results: dict[str, Any] = {"card": open_card().name, "cases": {}}
     except DeviceError as error:

@@ -1,6 +1,5 @@
 """Time the LIBSVM text reader beside scikit-learn's, and the svm-* commands beside LIBSVM's."""
 
-import argparse
 import re
 import shutil
 import subprocess
@@ -17,7 +16,7 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from benchmarks.cases import Case, standardised
 from benchmarks.linear.contest import in_turns
-from benchmarks.publishing import describe_run
+from benchmarks.publishing import describe_run, new_parser, parse
 from widemargin.files.libsvm.rows import read_libsvm
 
 WIDEMARGIN = str(Path(sysconfig.get_path("scripts"), "widemargin"))
@@ -39,13 +38,11 @@ COMMANDS = {
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.interop", description=__doc__)
+    parser = new_parser("benchmarks.interop", __doc__)
     measures = ["read", *COMMANDS]
-    parser.add_argument("data", type=Path, help="the folder that holds the data sets")
     parser.add_argument("--measure", nargs="+", choices=measures, default=measures)
     parser.add_argument("--programs", help="the folder of LIBSVM's programs (default: PATH)")
-    parser.add_argument("--repeats", type=int, default=3, help="timed turns (default: 3)")
-    options = parser.parse_args(arguments)
+    options = parse(parser, arguments, has_page=False)
     commands = [COMMANDS[name] for name in COMMANDS if name in options.measure]
     if commands and not shutil.which("svm-train", path=options.programs):
         parser.error("LIBSVM's programs were not found. Name their folder with --programs.")

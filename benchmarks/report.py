@@ -120,6 +120,18 @@ def _at_least(target: float) -> Callable[[str, Row], str | None]:
     return lambda name, row: _unless(row["ratio"] >= target, f"under {target:g}×")
 
 
+def speed_up(row: Row) -> float:
+    return row["theirs"] / row["ours"]
+
+
+def under(row: Row, target: float) -> str | None:
+    return _unless(speed_up(row) >= target, f"under {target}×")
+
+
+def unconverged(name: str, row: Row) -> str | None:
+    return _unless(row["converged"], "not converged")
+
+
 def _fit_miss(name: str, row: Row) -> str | None:
     return _at_least(FIT_TARGETS[GROUPS[name]][0])(name, row)
 
@@ -176,12 +188,7 @@ SECTIONS = {
         _unrepeatable,
     ),
     "unscaled": Section("Unscaled data", _unscaled_cells, _unscaled_miss, _false_claim),
-    "memory": Section(
-        "Memory",
-        _memory_cells,
-        _memory_miss,
-        lambda name, row: _unless(row["converged"], "not converged"),
-    ),
+    "memory": Section("Memory", _memory_cells, _memory_miss, unconverged),
     "start-up": Section(
         "Start-up",
         _start_up_cells,

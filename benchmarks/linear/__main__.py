@@ -1,9 +1,8 @@
 """Time the linear models beside their peers, check their answers, and write the tables."""
 
 import argparse
-import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -15,7 +14,7 @@ from benchmarks.linear import scale
 from benchmarks.linear.cases import CASES, HELD_OUT
 from benchmarks.linear.contest import LEAST_SECONDS, LinearContest, Row
 from benchmarks.linear.report import SECTIONS, tables
-from benchmarks.publishing import DOCS, describe_run, replace_generated
+from benchmarks.publishing import collect, describe_run, new_parser, parse, replace_generated
 from benchmarks.worker import WorkerError
 from widemargin.files.output import write_whole
 
@@ -25,16 +24,7 @@ PAGE = "linear-benchmarks.md"
 def main(arguments: list[str] | None = None) -> None:
     options = _parse(arguments)
     (options.out / "searches").mkdir(parents=True, exist_ok=True)
-    saved = options.out / "results.json"
-    results = json.loads(saved.read_text()) if options.keep and saved.exists() else {}
-    for measure, name, run in _plan(options):
-        try:
-            row = run()
-        except WorkerError as error:
-            row = {"error": str(error)}
-        print(tables({measure: {name: row}}).splitlines()[4], file=sys.stderr, flush=True)
-        results.setdefault(measure, {})[name] = row
-        write_whole(saved, json.dumps(results, indent=1))
+    results = collect(_measured(options), tables, options.out / "results.json", options.keep)
 
     peer = (
         f" LIBLINEAR is version {version('liblinear-official')}." if find_spec("liblinear") else ""
@@ -50,23 +40,16 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _parse(arguments: list[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.linear", description=__doc__)
+    parser = new_parser("benchmarks.linear", __doc__)
     add = parser.add_argument
-    add("data", type=Path, help="the folder that holds the data sets")
     add("--cases", nargs="+", default=[""], metavar="NAME", help="cases, by how their names start")
     add("--measure", nargs="*", default=list(SECTIONS), choices=list(SECTIONS))
-    add("--repeats", type=int, default=3, help="timed turns for each figure (default: 3)")
     add("--limit", type=float, default=LEAST_SECONDS, help="seconds that a peer's fit always gets")
     add("--out", type=Path, default=Path("build/linear"), help="the folder for the results")
-    add("--keep", action="store_true", help="keep the rows in OUT that are not measured again")
-    add("--publish", nargs="?", type=Path, const=DOCS, metavar="DOCS", help="update the docs")
-    options = parser.parse_args(arguments)
-    if options.repeats < (3 if options.publish else 1):
-        parser.error("--repeats must be at least 1, and at least 3 to publish")
-    return options
+    return parse(parser, arguments)
 
 
-def _plan(options: argparse.Namespace) -> Iterator[tuple[str, str, Callable[[], Row]]]:
+def _measured(options: argparse.Namespace) -> Iterator[tuple[str, str, Row]]:
     def on_case(measure: str, case: Case) -> Row:
         if not (options.data / case.file).is_file():
             sys.exit(f"{case.name} needs {options.data / case.file}, which is not there")
@@ -84,7 +67,11 @@ def _plan(options: argparse.Namespace) -> Iterator[tuple[str, str, Callable[[], 
         jobs.append(("scale", name, partial(scale.measure, layout, loss, options.repeats)))
     for measure, name, run in jobs:
         if measure in options.measure and name.startswith(tuple(options.cases)):
-            yield measure, name, run
+            try:
+                row = run()
+            except WorkerError as error:
+                row = {"error": str(error)}
+            yield measure, name, row
 
 
 if __name__ == "__main__":

@@ -2,16 +2,13 @@
 
 from statistics import geometric_mean
 
+from benchmarks import report
 from benchmarks.linear.cases import HELD_OUT
 from benchmarks.linear.peers import QUALITY
-from benchmarks.report import Results, Row, Section, _unless, duration, section_tables
+from benchmarks.report import Results, Row, Section, _unless, duration, speed_up, unconverged, under
 
 MEAN_TARGET, KERNEL_TARGET, GROWTH_LIMIT = 4, 20, 13
 LAYOUT_TARGETS = {"dense": 3, "sparse": 1}
-
-
-def _ratio(row: Row) -> float:
-    return row["theirs"] / row["ours"]
 
 
 def _our_cells(row: Row) -> dict[str, str]:
@@ -23,8 +20,8 @@ def _our_cells(row: Row) -> dict[str, str]:
 
 
 def _race_cells(row: Row) -> dict[str, str]:
-    over = "over " * row["stopped"]
-    times = {"Peer's time": over + duration(row["theirs"]), "Speed-up": f"{over}{_ratio(row):.1f}×"}
+    over, ratio = "over " * row["stopped"], speed_up(row)
+    times = {"Peer's time": over + duration(row["theirs"]), "Speed-up": f"{over}{ratio:.1f}×"}
     return _our_cells(row) | times
 
 
@@ -64,40 +61,32 @@ def _scale_miss(name: str, row: Row) -> str | None:
     return _unless(row["peak_mb"] <= _allowed_mb(row), "too much memory") or grows
 
 
-def _under(row: Row, target: float) -> str | None:
-    return _unless(_ratio(row) >= target, f"under {target}×")
-
-
-def _unconverged(name: str, row: Row) -> str | None:
-    return _unless(row["converged"], "not converged")
-
-
 def _fit_fault(name: str, row: Row) -> str | None:
-    return _unconverged(name, row) or _unless(row["objective"] <= 1 + QUALITY, "not optimal")
+    return unconverged(name, row) or _unless(row["objective"] <= 1 + QUALITY, "not optimal")
 
 
 SECTIONS = {
     "fit": Section(
-        "`LinearSVC`", _fit_cells, lambda _, r: _under(r, LAYOUT_TARGETS[r["layout"]]), _fit_fault
+        "`LinearSVC`", _fit_cells, lambda _, r: under(r, LAYOUT_TARGETS[r["layout"]]), _fit_fault
     ),
-    "regression": Section("`LinearSVR`", _our_cells, fault=_unconverged),
+    "regression": Section("`LinearSVR`", _our_cells, fault=unconverged),
     "kernel": Section(
-        '`SVC(kernel="linear")`', _race_cells, lambda _, r: _under(r, KERNEL_TARGET), _unconverged
+        '`SVC(kernel="linear")`', _race_cells, lambda _, r: under(r, KERNEL_TARGET), unconverged
     ),
-    "scale": Section("Millions of rows", _scale_cells, _scale_miss, _unconverged),
+    "scale": Section("Millions of rows", _scale_cells, _scale_miss, unconverged),
     "small": Section("Small fits and prediction", _small_cells, _small_miss),
 }
 
 
 def tables(results: Results) -> str:
-    return section_tables(results, SECTIONS, _mean)
+    return report.section_tables(results, SECTIONS, _mean)
 
 
 def _mean(rows: dict[str, Row]) -> list[str]:
     """A case that no peer finished is left out, although its speed-up is the greatest."""
     tuned = {name: row for name, row in rows.items() if not name.startswith(HELD_OUT)}
     ratios = [
-        _ratio(row)
+        speed_up(row)
         for name, row in tuned.items()
         if not SECTIONS["fit"].wrong(name, row) and not row["stopped"]
     ]

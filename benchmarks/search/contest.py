@@ -5,7 +5,6 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
-from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +15,7 @@ from sklearn.svm import LinearSVC
 
 import widemargin
 from benchmarks.cases import read_set
-from benchmarks.footprint import MB, peak_bytes
+from benchmarks.footprint import MB, MemoryProbe
 from benchmarks.report import Row
 from benchmarks.runner import INTELEX, MODULES, PEER_CACHE_MB, SKLEARN, _timed
 from benchmarks.worker import Worker
@@ -151,27 +150,13 @@ class Contest:
         }
 
 
-class _MemoryProbe:
-    def __init__(self, columns: int) -> None:
-        self.X = np.random.default_rng(0).standard_normal((MEMORY_ROWS, columns), np.float32)
-        self.y = np.resize([-1.0, 1.0], MEMORY_ROWS)
-        self.X[:, 0] += 2 * self.y
-
-    def search(self) -> Row:
-        import psutil
-
-        gammas = np.array([0.1, 0.4]) / self.X.shape[1]
-        search = widemargin.SVCCV(Cs=[0.25, 1, 4], gammas=gammas, cache_size=MEMORY_CACHE_MB)
-        search.fit(self.X[:1000], self.y[:1000])
-        before, start = psutil.Process().memory_info().rss, perf_counter()
-        search.fit(self.X, self.y)
-        return {
-            "seconds": perf_counter() - start,
-            "matrix_mb": 4 * MEMORY_ROWS**2 / MB,
-            "added_mb": (peak_bytes() - before) / MB,
-        }
+def _search(probe: MemoryProbe) -> Row:
+    gammas = np.array([0.1, 0.4]) / probe.X.shape[1]
+    search = widemargin.SVCCV(Cs=[0.25, 1, 4], gammas=gammas, cache_size=MEMORY_CACHE_MB)
+    search.fit(probe.X[:1000], probe.y[:1000])
+    return probe.cost(search) | {"matrix_mb": 4 * len(probe.y) ** 2 / MB}
 
 
 def memory(columns: int) -> Row:
-    with Worker(_MemoryProbe, columns) as probe:
-        return probe.call(_MemoryProbe.search)
+    with Worker(MemoryProbe, MEMORY_ROWS, columns, 2) as probe:
+        return probe.call(_search)

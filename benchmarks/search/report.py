@@ -4,17 +4,14 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from benchmarks.report import Results, Row, Section, _unless, duration, section_tables
+from benchmarks import report
+from benchmarks.report import Results, Row, Section, _unless, duration, speed_up, unconverged, under
 from benchmarks.search.contest import MEMORY_CACHE_MB
 
 MEAN_TARGET, KERNEL_TARGET, LINEAR_TARGET = 20, 10, 5
 ACCURACY_LOSS, TIME_SHARE = 0.003, 1 / 3
 # A larger difference between the two best scores cannot come from rows on the boundary.
 BEST_DIFFERENCE = 0.002
-
-
-def _ratio(row: Row) -> float:
-    return row["theirs"] / row["ours"]
 
 
 def _fit_cells(row: Row) -> dict[str, str]:
@@ -24,7 +21,7 @@ def _fit_cells(row: Row) -> dict[str, str]:
         "Search": f"`{row['search']}`, {len(differences)} cells",
         "widemargin": duration(row["ours"]),
         "`GridSearchCV`": duration(row["theirs"]) + " (one run)" * (row["runs"] == 1),
-        "Speed-up": f"{_ratio(row):.1f}×",
+        "Speed-up": f"{speed_up(row):.1f}×",
         "Best peer": row["peer"],
         "Best scores": "{:.4f}, {:.4f}".format(*row["best"]),
         "Cells within 0.001": f"{(differences <= 1e-3).sum()}",
@@ -32,13 +29,12 @@ def _fit_cells(row: Row) -> dict[str, str]:
 
 
 def _fit_miss(name: str, row: Row) -> str | None:
-    target = LINEAR_TARGET if row["search"] == "LinearSVCCV" else KERNEL_TARGET
-    return _unless(_ratio(row) >= target, f"under {target}×")
+    return under(row, LINEAR_TARGET if row["search"] == "LinearSVCCV" else KERNEL_TARGET)
 
 
 def _fit_fault(name: str, row: Row) -> str | None:
     agrees = abs(row["best"][0] - row["best"][1]) <= BEST_DIFFERENCE
-    return _unless(row["converged"], "not converged") or _unless(agrees, "the best scores differ")
+    return unconverged(name, row) or _unless(agrees, "the best scores differ")
 
 
 def _own_cells(row: Row) -> dict[str, str]:
@@ -80,7 +76,7 @@ SECTIONS = {
 
 
 def _means(rows: dict[str, Row]) -> list[str]:
-    ratios = [_ratio(row) for row in rows.values() if row["search"] != "LinearSVCCV"]
+    ratios = [speed_up(row) for row in rows.values() if row["search"] != "LinearSVCCV"]
     if not ratios:
         return []
     mean = f"**{geometric_mean(ratios):.1f}×** (target {MEAN_TARGET}×)"
@@ -88,4 +84,4 @@ def _means(rows: dict[str, Row]) -> list[str]:
 
 
 def tables(results: Results) -> str:
-    return section_tables(results, SECTIONS, _means)
+    return report.section_tables(results, SECTIONS, _means)

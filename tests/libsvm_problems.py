@@ -2,25 +2,20 @@
 
 import io
 from contextlib import redirect_stderr, redirect_stdout
-from pathlib import Path
 
 import numpy as np
-import pytest
-
-from widemargin.cli import main
+from command_line import exit_code
 
 
 def run(line, fails=False, **files):
     """Write the files, and give the command's output, or its notes and error if it `fails`."""
-    for name, content in files.items():
-        Path(name).write_text(content, encoding="utf-8")
     out, err = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.StringIO()
-    with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as ending:
-        main(line.split())
-    assert fails is None or bool(ending.value.code) == fails, ending.value.code
+    with redirect_stdout(out), redirect_stderr(err):
+        code = exit_code(line.split(), **files)
+    assert fails is None or bool(code) == fails, code
     run.notes = err.getvalue()
     out.seek(0)
-    return str(ending.value.code) if ending.value.code else out.read()
+    return str(code) if code else out.read()
 
 
 def as_text(X, y, first_index=1):

@@ -1,8 +1,5 @@
-from pathlib import Path
-
 import pytest
-
-from widemargin.cli import main
+from command_line import exit_code
 
 
 @pytest.fixture
@@ -11,13 +8,9 @@ def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def command(line, fails=False, **files):
-        for name, content in files.items():
-            text = content if isinstance(content, str | bytes) else content.to_csv(index=False)
-            Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
-        with pytest.raises(SystemExit) as ending:
-            main(line.split())
+        code = exit_code(line.split(), **files)
         out, err = capsys.readouterr()
-        assert bool(ending.value.code) == fails, ending.value.code
-        return f"{err}{ending.value.code}" if fails else (out, err)
+        assert bool(code) == fails, code
+        return f"{err}{code}" if fails else (out, err)
 
     return command

@@ -4,9 +4,8 @@ import subprocess
 import sys
 
 import pytest
+from command_line import exit_code
 from exact.worked_examples import EXAMPLES
-
-from widemargin.cli import main
 
 TWO_POINTS = "-(-1,1), +(2,0)"
 FLAGS = {"feature_map": "--map", "fit_intercept": "--no-intercept"}
@@ -17,11 +16,8 @@ def run(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def explain(*arguments):
-        try:
-            main(["explain", *arguments])
-        except SystemExit as exit:
-            if exit.code:
-                raise
+        if code := exit_code(["explain", *arguments]):
+            raise SystemExit(code)
         return capsys.readouterr()
 
     return explain

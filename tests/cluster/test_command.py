@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from command_line import exit_code
 from problems import rows
 
 from widemargin import load
-from widemargin.cli import main
 from widemargin.estimators.cluster import folder_fit
 
 X = rows(600, 2)
@@ -32,9 +32,8 @@ def fit(cluster, tmp_path, monkeypatch, capsys):
     TABLE.to_parquet("whole.parquet")
 
     def command(line, scheduler=cluster.scheduler.address):
-        with pytest.raises(SystemExit) as ending:
-            main(["fit", *line.split(), "--json", *["--scheduler", scheduler] * bool(scheduler)])
-        return ending.value.code or json.loads(capsys.readouterr().out)
+        options = ["--json", *["--scheduler", scheduler] * bool(scheduler)]
+        return exit_code(["fit", *line.split(), *options]) or json.loads(capsys.readouterr().out)
 
     return command
 

@@ -12,7 +12,7 @@ from widemargin.core.docstrings import borrowing
 from widemargin.estimators.base import KernelEstimator
 from widemargin.estimators.inputs import checked_labels
 from widemargin.estimators.lazy import by_block, computing
-from widemargin.model.pairs import class_scores
+from widemargin.model.pairs import by_class
 from widemargin.model.predict import map_values, probabilities
 
 
@@ -41,15 +41,10 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         """
         rows = self._placed_rows(X)
         n_classes = len(self.classes_)
+        by_pair = n_classes > 2 and self.decision_function_shape != "ovr"
 
         def shaped(values: Array) -> Array:
-            if n_classes == 2:
-                return values[:, 0]
-            return (
-                class_scores(values, n_classes)
-                if self.decision_function_shape == "ovr"
-                else -values
-            )
+            return -values if by_pair else by_class(values, n_classes)
 
         return map_values(self.model_, rows, self.n_jobs, shaped)
 

@@ -59,3 +59,8 @@ def class_scores(values: Array, n_classes: int) -> Array:
     """Votes plus summed decision values, squeezed into (−⅓, ⅓) so that they only break ties."""
     sums = np.einsum("rcj,cj->rc", values[:, pairs_of_class(n_classes)], sides_of_class(n_classes))
     return votes(values, n_classes) + sums / (3 * (np.abs(sums) + 1))
+
+
+def by_class(values: Array, n_classes: int) -> Array:
+    """A score for each row and class, or with under three classes one value for each row."""
+    return values[:, 0] if n_classes <= 2 else class_scores(values, n_classes)

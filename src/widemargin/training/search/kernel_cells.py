@@ -14,7 +14,7 @@ from widemargin.compute.budgets import cache_bytes, thread_count
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.builders import decision
 from widemargin.core.dual import Batch, bounds_of
-from widemargin.model.pairs import class_pairs, class_scores, positive, votes
+from widemargin.model.pairs import by_class, class_pairs, class_scores, positive, votes
 from widemargin.model.probability import class_probabilities
 from widemargin.solvers.kernel.setup import Setup
 from widemargin.solvers.progress import Run
@@ -188,9 +188,7 @@ def _from_pairs(
 ) -> HeldOut:
     """`values` is (n_held_out, n_pairs). `sigmoids` calibrates the pairs, where that is wanted."""
     n_classes = 0 if labels is None else len(labels)
-
-    def decision_values() -> Array:
-        return values[:, 0] if n_classes <= 2 else class_scores(values, n_classes)
+    decision_values = partial(by_class, values, n_classes)
 
     def predictions() -> Array:
         if labels is None:

@@ -12,8 +12,8 @@ from functools import partial
 
 from widemargin.compute.budgets import cache_bytes
 from widemargin.compute.cuda.resident import on_host
-from widemargin.core.arrays import Array, Matrix
-from widemargin.model.pairs import class_scores
+from widemargin.core.arrays import Matrix
+from widemargin.model.pairs import by_class
 from widemargin.model.predict import map_values, predict, probabilities
 from widemargin.solvers.progress import Run
 from widemargin.training.kernel.fit import fit_kernel_model, suits_linear_start
@@ -48,16 +48,12 @@ class SeparateCells(KernelCells):
         settings = replace(settings, max_time=run.seconds_left)
         # In an empty context, nobody watches this fit's rounds.
         model = Context().run(fit_kernel_model, X, self.folds.y, weight, settings).model
-        n_classes = len(model.support_counts)
-
-        def by_class(values: Array) -> Array:
-            return values[:, 0] if n_classes <= 2 else class_scores(values, n_classes)
-
+        shaped = partial(by_class, n_classes=len(model.support_counts))
         return HeldOut(
             number,
             model.classes,
             model.certificate.converged,
             partial(predict, model, held, n_jobs=n_jobs),
-            partial(map_values, model, held, n_jobs, by_class),
+            partial(map_values, model, held, n_jobs, shaped),
             partial(probabilities, model, held, n_jobs) if settings.probability else None,
         )

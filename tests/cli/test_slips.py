@@ -36,6 +36,12 @@ def command(line, before="", **streams):
         ("export data.wm --to libsvm -o sheet.csv", "no .csv file"),
         ("svm-train rows -", "- is standard input"),
         ("predict data data.wm", "the model comes first"),
+        ("fit data.wm", "data.wm is a model, where a file of data is needed"),
+        ("predict data.wm data.wm", "data.wm is a model"),
+        ("explain data.wm", "data.wm is a model"),
+        ("svm-train data.wm", "data.wm is a model"),
+        ("svm-scale data.wm", "data.wm is a model"),
+        ("fit .", "is a folder. Name a file"),
         ("evaluate data.wm data --target size", "'size', which the model predicts from"),
         ("fit data --ignore size,noise", "once for each column"),
         ("fit data --target size --balanced", "too many to be classes"),
@@ -53,6 +59,27 @@ def test_a_slip_is_named_and_changes_no_file(run, line, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in run(line, fails=True)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_libsvm_model_is_no_data_but_a_table_about_models_is(run):
+    run("svm-train -q rows model", rows=LIBSVM)
+    for line in ("fit model", "evaluate model model", "svm-train model"):
+        assert "model is a model, where a file of data" in run(line, fails=True)
+    for name in ("svm_type", "[0,5)", "[size]", "{size}"):
+        run("fit data --no-score", data=TABLE.rename(columns={"size": name}))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        {"orient": "records", "lines": True},
+        {"orient": "records", "indent": 2},
+        {"orient": "columns"},
+        {"orient": "values"},
+    ],
+)
+def test_json_is_not_split_at_its_commas(run, form):
+    assert "data is JSON, which is not read" in run("fit data", True, data=TABLE.to_json(**form))
 
 
 def test_a_model_under_any_name_may_be_replaced_and_a_dash_is_standard_output(run):

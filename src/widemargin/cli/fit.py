@@ -87,7 +87,16 @@ def fit(
     from widemargin.files.data import read_data
     from widemargin.files.output import check_ending, check_output
     from widemargin.files.rows.training import Choices
+    from widemargin.files.text import data_chunks
 
+    if data.is_dir() and not scheduler:
+        raise InputError(
+            f"{data} is a folder. Name a file, or for a folder of Parquet files add "
+            "--scheduler local."
+        )
+    if data.suffix == ".wm" and data.is_file():
+        # A model given as data would otherwise be refused as its own output.
+        data_chunks(data, whole=False)
     output = output or _usual_output(data)
     for path in filter(None, [output, report]):
         check_output(path, data)

@@ -10,7 +10,7 @@ from widemargin.core.errors import InputError
 from widemargin.files.reading import AS_FOUND, Reading
 from widemargin.files.tables.delimited import delimited_tables, read_delimited
 from widemargin.files.tables.table import Table
-from widemargin.files.text import read_chunks, released, source_name, text_blocks
+from widemargin.files.text import data_chunks, released, source_name, text_blocks
 
 if TYPE_CHECKING:
     from widemargin.files.libsvm.rows import LibsvmRows
@@ -40,7 +40,7 @@ def read_parts(
 
 def _read(path: str | Path, reading: Reading, whole: bool, expect_libsvm: bool) -> Iterator[Data]:
     # The readers are imported as they are needed, since most load a library.
-    source, rest = source_name(path), read_chunks(path, whole)
+    source, rest = source_name(path), data_chunks(path, whole)
     start = next(rest, b"")
     chunks = chain([start], rest)
     if start.startswith(_WORKBOOKS):

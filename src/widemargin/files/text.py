@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,6 +25,13 @@ BLOCK_BYTES = 2**22
 _FORETOLD_FROM = 2**26
 # In order of preference. Left to choose, the detector misreads many short files.
 ENCODINGS = ["utf_8", "cp1252"]
+# How files start that hold no rows, but may split as if they did, and what to say of each.
+_MODEL = rb"widemargin model \d+\r?\n|(svm|solver)_type \w+\s+(kernel_type|nr_class) "
+_JSON = rb'\s*((\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*\[\s*[-\d"])'
+_NOT_DATA = {
+    _MODEL: "a model, where a file of data is needed",
+    _JSON: "JSON, which is not read. Save it as CSV or Parquet",
+}
 
 
 def source_name(path: str | Path) -> str:
@@ -39,8 +47,8 @@ def read_text(path: str | Path, encoding: str | None = None) -> str:
 def read_blocks(
     path: str | Path, encoding: str | None = None, whole: bool = False
 ) -> Iterator[bytes]:
-    """The same text as UTF-8, in runs of whole lines. If `whole`, the limit is checked first."""
-    chunks = read_chunks(path, whole)
+    """Data as UTF-8, in runs of whole lines. If `whole`, the limit is checked first."""
+    chunks = data_chunks(path, whole)
     return text_blocks(released(list(chunks)) if whole else chunks, source_name(path), encoding)
 
 
@@ -48,6 +56,16 @@ def released(chunks: list[bytes]) -> Iterator[bytes]:
     chunks.reverse()
     while chunks:
         yield chunks.pop()
+
+
+def data_chunks(path: str | Path, whole: bool) -> Iterator[bytes]:
+    """As `read_chunks`, for a file that should hold rows. Its start is checked at once."""
+    chunks = read_chunks(path, whole)
+    start = next(chunks, b"")
+    for pattern, what in _NOT_DATA.items():
+        if re.match(pattern, start[:1000].removeprefix(codecs.BOM_UTF8)):
+            raise InputError(f"{source_name(path)} is {what}.")
+    return chain([start] if start else [], chunks)
 
 
 def read_chunks(path: str | Path, whole: bool) -> Iterator[bytes]:

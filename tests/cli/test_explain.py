@@ -64,6 +64,10 @@ def test_json_holds_the_boundary_the_audit_and_new_points(run):
     assert [(q["value"], q["y"]) for q in record["queries"]] == [("0", 1), ("-4/5", -1)]
 
 
+def test_points_in_square_brackets_are_no_files_name(run):
+    assert run("-[-1,1], +[2,0]", "--at", "[1,2]") == run("-(-1,1), +(2,0)", "--at", "(1,2)")
+
+
 def test_inseparable_points_are_an_answer_and_not_an_error(run):
     assert "not separable" in run("0, 2 | 1").out
 

@@ -27,6 +27,7 @@ def mapped(text):
         "(-1,1) -, (2,0.5) +",
         "(-1,1): -1, (2,0.5): +1",
         "(-1,1) | (2,0.5)",
+        "-[-1,1], +[2,0.5]",
     ],
 )
 def test_ways_to_type_the_same_points(text):
@@ -55,6 +56,11 @@ def test_one_dimension_needs_no_brackets_either_side_of_a_bar():
         ("(1), 2, (3) | (4)", "neither a point"),
         ("1 | 2 | 3", "more than one"),
         ("", "no points"),
+        ("+(1,5; 2), -(3,5; 4)", "'1,5; 2' has both commas and semicolons"),
+        ("1,2; 3,4 | 5,6; 7,8", "has both commas and semicolons"),
+        ("((1,2),+1), ((3,4),-1)", "brackets inside brackets"),
+        ("+(sqrt(2),1), -(0,0)", "brackets inside brackets"),
+        ("+(1 2), -(3 4)", "a value is '1 2'"),
     ],
 )
 def test_slips_in_points_are_named(text, message):

@@ -145,7 +145,8 @@ def _is_typed(points: str) -> bool:
         return False
     if points.startswith("--") and "(" not in points:
         raise InputError(f"there is no option {points!r}; see `widemargin explain --help`")
-    return bool(re.search(r"[(|]|^[-+−\d\s,]*$", points)) and not re.search(r"\.[A-Za-z]+$", points)
+    like_points = re.search(r"[(\[|]|^[-+−\d\s,]*$", points)
+    return bool(like_points) and not re.search(r"\.[A-Za-z]+$", points)
 
 
 def _write_files(result: "Explanation", plot: Path | None, view: Any, html: Path | None) -> None:

@@ -26,6 +26,7 @@ class TypedPoints:
 
 def parse_labelled_points(text: str) -> TypedPoints:
     """Read "+(2,0), -(-1,1)", "A (2,0) +, B (-1,1) -", or "(-1,1) | (2,0)", negatives first."""
+    text = _round_brackets(text)
     if "|" in text and not re.search(r"[-+]\s*\(|\)\s*[-+]", text.translate(PLAIN_SIGNS)):
         if len(sides := text.split("|")) != 2:
             raise InputError('the points have more than one "|"; it goes between the two classes')
@@ -47,6 +48,7 @@ def parse_labelled_points(text: str) -> TypedPoints:
 
 def parse_points(text: str, width: int, place: str) -> list[Vector]:
     """Read "(1,2), (3,4)". Brackets may be left off a single point, or in one dimension."""
+    text = _round_brackets(text)
     points = [point for _, point in _named_points(text, place)]
     if "(" not in text and width > 1:
         points = [tuple(value for (value,) in points)]
@@ -80,6 +82,11 @@ def parse_line(text: str, problem: Problem) -> tuple[Vector, Fraction]:
     zeros = [Fraction(0)] * len(problem.variables)
     b = at(*zeros)
     return tuple(at(*zeros[:j], Fraction(1), *zeros[j + 1 :]) - b for j in range(len(zeros))), b
+
+
+def _round_brackets(text: str) -> str:
+    """Square brackets hold the points, unless round ones do. Then they are part of a name."""
+    return text if "(" in text else text.replace("[", "(").replace("]", ")")
 
 
 def _named_points(text: str, place: str) -> Iterator[tuple[str, Vector]]:
@@ -119,6 +126,11 @@ def _signed_points(text: str) -> Iterator[tuple[str, Vector, str]]:
 
 def _pieces(text: str, place: str) -> list[str]:
     """The text outside brackets and inside them, alternately."""
+    if text.count("(") == text.count(")") and re.search(r"\([^)]*\(", text):
+        raise InputError(
+            f"there are brackets inside brackets in {place}. A point holds only numbers such as "
+            f"2, 0.5 or 1/3, as in {EXAMPLE}"
+        )
     pieces = _POINT.split(text)
     for outside in pieces[::2]:
         if "(" in outside or ")" in outside:
@@ -134,7 +146,12 @@ def _name(text: str, place: str) -> str:
 
 
 def _coordinates(text: str, place: str) -> Vector:
+    if "," in text and ";" in text:
+        # "1,5; 2" is two numbers where the comma is the decimal mark, and never three.
+        raise InputError(
+            f"{place}: {quoted(text)} has both commas and semicolons. Write a decimal with a "
+            "point, and each point in its own brackets, as in (1.5, 2)"
+        )
     cells = re.split("[,;]", text)
-    return tuple(
-        to_fraction(cell.strip(), f"in {place}, a value of {quoted(text)}") for cell in cells
-    )
+    place = f"in {place}, a value" + f" of {quoted(text)}" * (len(cells) > 1)
+    return tuple(to_fraction(cell.strip(), place) for cell in cells)

@@ -115,6 +115,8 @@ def test_a_bad_file_is_named_by_its_place(on_file, table, message):
         ([TWO_POINTS, "--kernel", "linear", "--degree", "3"], "is for --kernel poly"),
         ([TWO_POINTS, "--at", "(1,2,3)"], "3 coordinates"),
         ([TWO_POINTS, "--plot", "nowhere/a.png"], "no folder"),
+        ([TWO_POINTS, "--html", "points.csv"], "would hold a web page"),
+        ([TWO_POINTS, "--view", "working"], "add --plot"),
     ],
 )
 def test_bad_arguments(run, arguments, message):

@@ -100,13 +100,15 @@ def explain(
     names
         The column that names the rows.
     """
-    from widemargin.files.output import check_output
+    from widemargin.files.output import check_ending, check_output
     from widemargin.present import explanation
 
     if json + markdown + latex > 1:
         raise InputError("choose one of --json, --markdown and --latex")
     if plot and html and plot.resolve() == html.resolve():
         raise InputError("--plot and --html need different files")
+    if view != "auto" and not plot:
+        raise InputError("--view chooses the figure for --plot; add --plot figure.png")
     settings = {"degree": degree, "gamma": gamma, "coef0": coef0}
     options: dict[str, Any] = {key: value for key, value in settings.items() if value is not None}
     if options and kernel == "linear":
@@ -115,6 +117,8 @@ def explain(
     typed = _is_typed(points)
     for output in filter(None, [plot, html]):
         check_output(output, *[points] * (not typed))
+    if html:
+        check_ending(html, "a web page", ".html", ".htm")
 
     rows: Any = points
     labels = None

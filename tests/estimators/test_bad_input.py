@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+import sklearn.svm
 from problems import ESTIMATORS, FORMS, rows, targets
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from widemargin import SVC, SVR, NuSVR, verify
+from widemargin import SVC, SVR, NuSVR, save, verify
 
 X, Y = rows(6, 3), np.arange(6) % 2
 
@@ -110,3 +113,24 @@ def test_prediction_checks_the_columns_and_that_there_is_a_model():
     for call in (SVC().predict, lambda rows: verify(SVC(), rows, Y)):
         with pytest.raises(NotFittedError):
             call(X)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_a_fitted_attribute_says_that_there_was_no_fit(estimator):
+    assert not hasattr(estimator(), "certificate_")
+    with pytest.raises(NotFittedError, match=f"This {estimator.__name__} is not fitted"):
+        _ = estimator().certificate_
+
+
+def test_the_wrong_kind_of_model_is_told_what_to_pass():
+    pipeline = make_pipeline(StandardScaler(), SVC()).fit(X, Y)
+    for model, cure in [
+        (pipeline, r"pass model\[-1\] and"),
+        (sklearn.svm.SVC().fit(X, Y), "from_sklearn"),
+        (X, "The model comes first"),
+    ]:
+        with pytest.raises(TypeError, match=cure):
+            verify(model, X, Y)
+    assert verify(pipeline[-1], pipeline[:-1].transform(X), Y).converged
+    with pytest.raises(ValueError, match="the model first"):
+        save("model.wm", pipeline)

@@ -2,10 +2,12 @@
 
 import copy
 from dataclasses import fields, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import _safe_indexing, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -31,7 +33,11 @@ class KernelEstimator(Estimator):
     """Every fitted attribute, apart from the input's shape and names, comes from `model_`."""
 
     _formulation: ClassVar[FormulationName]
-    model_: KernelModel
+
+    @cached_property
+    def model_(self) -> KernelModel:
+        # A fit sets the attribute, which hides this. The error is an AttributeError too.
+        raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call its fit first.")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

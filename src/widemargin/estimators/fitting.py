@@ -123,7 +123,7 @@ def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cert
     model : estimator
         Any of widemargin's fitted estimators. For a search, its `best_estimator_` is checked.
     X : array, data frame or sparse matrix of shape (n_rows, n_columns)
-        The rows that it was fitted on, in the same order.
+        The rows that it was fitted on, in the same order and to the last digit.
     y : array of shape (n_rows,), optional
         Their classes or targets. `OneClassSVM` needs none.
     sample_weight : array of shape (n_rows,), optional
@@ -146,7 +146,7 @@ def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cert
     """
     model = getattr(model, "best_estimator_", model)
     if not isinstance(model, Estimator):
-        raise TypeError(f"verify takes a fitted widemargin estimator, not {type(model).__name__}.")
+        raise TypeError(_not_verifiable(model))
     if is_lazy(X):
         from widemargin.estimators.cluster.fitting import verify_on_cluster
 
@@ -155,3 +155,14 @@ def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cert
     rows = on_host(model._rows(X))
     weight = check_weights(sample_weight, rows.shape[0])
     return model._verify(rows, model._checked_y(y, rows.shape[0]), weight)
+
+
+def _not_verifiable(model: Any) -> str:
+    kind = type(model)
+    if hasattr(model, "steps"):
+        cure = "For a pipeline, pass model[-1] and model[:-1].transform(X)."
+    elif kind.__module__.startswith("sklearn.svm"):
+        cure = "This one is scikit-learn's: convert it with from_sklearn."
+    else:
+        cure = "The model comes first, and then its rows."
+    return f"verify takes a fitted widemargin estimator, not {kind.__name__}. {cure}"

@@ -62,6 +62,8 @@ def save(model: Any, path: str | Path) -> None:
     >>> load("model.wm")
     SVC(C=10)
     """
+    if isinstance(model, str | Path):
+        raise InputError("save takes the model first, and then the path.")
     if not isinstance(model, Pipeline):
         write_model(path, to_saved(model))
         return

@@ -92,6 +92,11 @@ def test_a_warning_names_the_option(run):
     assert "at --max-time 1e-09 s" in run("fit data --max-time 1e-9 --no-score", data=TABLE)[1]
 
 
+def test_a_regressions_tolerance_is_said_to_be_in_its_units(run):
+    out = run("fit data --target size --tol 0.01 --no-score", data=TABLE)[0]
+    assert f"(tol {0.01 * SIZE.std():.3g} in the target's units)" in out
+
+
 def test_a_target_with_a_unit_is_scored_in_that_unit(run):
     def weighed(unit):
         return TABLE.assign(size=[f"{size}{unit}" for size in SIZE])

@@ -137,7 +137,8 @@ def _certificate(model: KernelModel | LinearModel) -> str:
     if is_linear or not math.isnan(certificate.duality_gap):
         parts.append(f"duality gap {certificate.duality_gap:.2g}")
     # A linear model's tolerance is on its gap.
-    parts[is_linear] += f" (tol {model.tol:.3g})"
+    units = " in the target's units" * (model.formulation.regresses and not is_linear)
+    parts[is_linear] += f" (tol {model.tol:.3g}{units})"
     return f"{'converged' if certificate.converged else 'NOT converged'}; {', '.join(parts)}"
 
 

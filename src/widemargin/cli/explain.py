@@ -100,13 +100,15 @@ def explain(
     names
         The column that names the rows.
     """
-    from widemargin.files.output import check_output
+    from widemargin.files.output import check_ending, check_output
     from widemargin.present import explanation
 
     if json + markdown + latex > 1:
         raise InputError("choose one of --json, --markdown and --latex")
     if plot and html and plot.resolve() == html.resolve():
         raise InputError("--plot and --html need different files")
+    if view != "auto" and not plot:
+        raise InputError("--view chooses the figure for --plot; add --plot figure.png")
     settings = {"degree": degree, "gamma": gamma, "coef0": coef0}
     options: dict[str, Any] = {key: value for key, value in settings.items() if value is not None}
     if options and kernel == "linear":
@@ -115,6 +117,8 @@ def explain(
     typed = _is_typed(points)
     for output in filter(None, [plot, html]):
         check_output(output, *[points] * (not typed))
+    if html:
+        check_ending(html, "a web page", ".html", ".htm")
 
     rows: Any = points
     labels = None
@@ -145,7 +149,8 @@ def _is_typed(points: str) -> bool:
         return False
     if points.startswith("--") and "(" not in points:
         raise InputError(f"there is no option {points!r}; see `widemargin explain --help`")
-    return bool(re.search(r"[(|]|^[-+−\d\s,]*$", points)) and not re.search(r"\.[A-Za-z]+$", points)
+    like_points = re.search(r"[(\[|]|^[-+−\d\s,]*$", points)
+    return bool(like_points) and not re.search(r"\.[A-Za-z]+$", points)
 
 
 def _write_files(result: "Explanation", plot: Path | None, view: Any, html: Path | None) -> None:

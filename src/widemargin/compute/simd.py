@@ -17,7 +17,8 @@ from numba.extending import intrinsic, models, register_model
 _FEATURES = config.CPU_FEATURES
 if _FEATURES is None:
     _FEATURES = binding.get_host_cpu_features().flatten()
-WIDE_BYTES = 512 if "+avx512f" in _FEATURES else 256
+_HAS_AVX512 = "+avx512f" in _FEATURES
+WIDE_BYTES = 512 if _HAS_AVX512 else 256
 CACHE_LINE_BYTES = 64
 
 _I32 = ir.IntType(32)
@@ -164,6 +165,22 @@ def prefetch(typing: Any, array: Any, offset: Any) -> Any:
         builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
 
     return types.void(array, types.intp), emit
+
+
+@intrinsic
+def lone_index(typing: Any, indices: Any, offset: Any) -> Any:
+    """`indices[offset]`, read so that the loop around it stays scalar under AVX-512.
+
+    LLVM would otherwise use gather instructions, which make a sparse product a third slower.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, indices, *values)
+        if not _HAS_AVX512:
+            return builder.load(address)
+        return builder.load_atomic(address, "unordered", indices.dtype.bitwidth // 8)
+
+    return indices.dtype(indices, types.intp), emit
 
 
 @intrinsic

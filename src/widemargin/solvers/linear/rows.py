@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.compute.jit import compiled, inner, summing
-from widemargin.compute.simd import prefetch
+from widemargin.compute.simd import lone_index, prefetch
 from widemargin.core.arrays import Array
 
 # Entries that a serial loop takes between looks at the clock and at Ctrl-C.
@@ -38,7 +38,7 @@ def span(rows: Rows, i: int) -> tuple[int, int]:
 @inner
 def column(rows: Rows, first: int, k: int) -> np.uint64:
     """The column of entry k of the row that starts at `first`."""
-    return np.uint64(rows.columns[np.uint64(first + k)]) if len(rows.offsets) else np.uint64(k)
+    return np.uint64(lone_index(rows.columns, first + k)) if len(rows.offsets) else np.uint64(k)
 
 
 @summing

@@ -1,10 +1,12 @@
-import hashlib
+import os
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
 
 import numpy as np
 import pandas as pd
 import pytest
+import xxhash
 from scipy import sparse
 from sklearn.datasets import load_iris
 from sklearn.decomposition import PCA
@@ -158,8 +160,8 @@ def test_any_cut_or_changed_byte_is_refused(saved_path):
 
 
 def test_a_newer_format_and_a_pickle_are_refused(saved_path):
-    saved_path.write_bytes(saved_path.read_bytes().replace(b"model 1", b"model 2", 1))
-    with pytest.raises(InputError, match=r"format 2.*Upgrade"):
+    saved_path.write_bytes(saved_path.read_bytes().replace(b"model 2", b"model 3", 1))
+    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
         load(saved_path)
     saved_path.write_bytes(pickle.dumps(SVC()))
     with pytest.raises(InputError, match="not a widemargin model"):
@@ -182,9 +184,19 @@ def test_a_newer_format_and_a_pickle_are_refused(saved_path):
     ids=lambda value: value[:20].decode(),
 )
 def test_a_right_checksum_does_not_excuse_wrong_contents(saved_path, old, new):
-    body = saved_path.read_bytes()[:-32]
+    body = saved_path.read_bytes()[:-16]
     assert old in body
     body = body.replace(old, new, 1)
-    saved_path.write_bytes(body + hashlib.sha256(body).digest())
+    saved_path.write_bytes(body + xxhash.xxh3_128_digest(body))
     with pytest.raises(InputError, match="not a valid model"):
         load(saved_path)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs a named pipe")
+def test_a_model_loads_from_a_pipe_as_from_a_file(saved_path):
+    os.mkfifo(pipe := saved_path.with_name("pipe"))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(pipe.write_bytes, saved_path.read_bytes())
+        piped = load(pipe)
+    np.testing.assert_array_equal(piped.dual_coef_, load(saved_path).dual_coef_)
+    assert piped.model_.vectors.flags.writeable

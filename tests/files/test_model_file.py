@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
+import xxhash
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -17,17 +19,19 @@ from widemargin.files.predictions import Predictor
 from widemargin.files.rows.new_rows import RowReader
 from widemargin.files.tables.frames import frame_table
 
-# From `widemargin fit format-1.csv --probability`. It is never made again: every later
-# widemargin must read these bytes.
+# From `widemargin fit format-1.csv --probability`, as is format-2.wm. They are never made again:
+# every later widemargin must read these bytes.
 SAMPLE = Path(__file__).with_name("format-1.wm")
 ROWS = pd.read_csv(SAMPLE.with_suffix(".csv"))
 
 
-def test_format_1_can_be_read_from_its_description_alone():
+@pytest.mark.parametrize(("version", "checksum"), [(1, hashlib.sha256), (2, xxhash.xxh3_128)])
+def test_each_format_can_be_read_from_its_description_alone(version, checksum):
     """The decision values, by docs/model-file.md and with none of the project's code."""
-    first, header, rest = SAMPLE.read_bytes().split(b"\n", 2)
-    assert first == b"widemargin model 1"
-    assert hashlib.sha256(SAMPLE.read_bytes()[:-32]).digest() == rest[-32:]
+    sample, size = SAMPLE.with_stem(f"format-{version}"), checksum().digest_size
+    first, header, rest = sample.read_bytes().split(b"\n", 2)
+    assert first == b"widemargin model %d" % version
+    assert checksum(sample.read_bytes()[:-size]).digest() == rest[-size:]
     position = 0
 
     def with_arrays(content):
@@ -53,7 +57,7 @@ def test_format_1_can_be_read_from_its_description_alone():
     kernel = np.exp(-model["kernel"]["gamma"] * np.square(X[:, None] - model["vectors"]).sum(2))
     values = kernel @ model["coef"][:, 0] + model["intercept"]
 
-    loaded = load(SAMPLE)
+    loaded = load(sample)
     np.testing.assert_allclose(loaded.decision_function(ROWS), values, atol=1e-12)
     A, B = model["calibration"][0]
     np.testing.assert_allclose(loaded.predict_proba(ROWS)[:, 1], 1 / (1 + np.exp(A * values + B)))

@@ -15,14 +15,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xxhash
 
+from widemargin.core.arrays import Array
 from widemargin.core.errors import InputError
 from widemargin.files.output import writing_whole
 
-VERSION = 1
+VERSION = 2
+# The versions differ only in this. SHA-256 takes four times as long as reading the file.
+_CHECKSUMS: dict[int, Any] = {1: hashlib.sha256, 2: xxhash.xxh3_128}
 
 _FIRST_LINE = re.compile(rb"widemargin model (\d{1,9})\r?\n")
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
 _NUMBER_TYPE = re.compile(r"[<|][biuf][1248]")
 _PLAIN, _NESTING = {str, int, bool, type(None)}, {list, dict}
 
@@ -30,7 +33,7 @@ _PLAIN, _NESTING = {str, int, bool, type(None)}, {list, dict}
 def write_container(path: str | Path, content: Any) -> None:
     blocks: list[Any] = []
     header = json.dumps(_encode(content, blocks), allow_nan=False)
-    checksum = hashlib.sha256()
+    checksum = _CHECKSUMS[VERSION]()
     with writing_whole(path) as stream:
         for block in (f"widemargin model {VERSION}\n{header}\n".encode(), *blocks):
             checksum.update(block)
@@ -55,31 +58,35 @@ def read_container(path: str | Path, records: Mapping[str, type]) -> Any:
         raise InputError(f"{path} is not a valid model: {error!r:.200}.") from error
 
 
-def _read_checked(path: str | Path) -> tuple[bytes, memoryview]:
+def _read_checked(path: str | Path) -> tuple[bytes, Array]:
     """The line of JSON, and the arrays' bytes."""
     try:
-        # With no buffer, the rest of the file is read in one call and never copied.
-        with Path(path).open("rb", buffering=0) as stream:
+        with Path(path).open("rb") as stream:
             first = _FIRST_LINE.fullmatch(stream.readline(40))
             if first is None:
                 raise InputError(f"{path} is not a widemargin model file.")
-            if int(first[1]) != VERSION:
+            if int(first[1]) not in _CHECKSUMS:
                 raise InputError(
                     f"{path} is in model format {int(first[1])}, but this widemargin reads "
-                    f"format {VERSION}. Upgrade widemargin."
+                    f"up to format {VERSION}. Upgrade widemargin."
                 )
-            rest = stream.read()
+            header = stream.readline()
+            # The arrays stay in this memory. `fromfile` fills it with no copy, but not from a pipe.
+            if stream.seekable():
+                rest = np.fromfile(stream, np.uint8)
+            else:
+                rest = np.frombuffer(bytearray(stream.read()), np.uint8)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from error
-    content, checksum = memoryview(rest)[:-_CHECKSUM_BYTES], hashlib.sha256(first[0])
-    checksum.update(content)
-    if checksum.digest() != rest[-_CHECKSUM_BYTES:]:
+    checksum = _CHECKSUMS[int(first[1])](first[0] + header)
+    arrays, stored = rest[: -checksum.digest_size], rest[-checksum.digest_size :]
+    checksum.update(arrays)
+    if checksum.digest() != stored.tobytes():
         raise InputError(
             f"{path} has been cut short or altered: its checksum is wrong. "
             "Copy it again as a binary file, or fit the model again."
         )
-    header_end = rest.find(b"\n") + 1
-    return rest[:header_end], content[header_end:]
+    return header, arrays
 
 
 @cache
@@ -120,7 +127,7 @@ def _encode(value: Any, blocks: list[Any]) -> Any:
 
 
 class _Decoder:
-    def __init__(self, arrays: memoryview, records: Mapping[str, type]) -> None:
+    def __init__(self, arrays: Array, records: Mapping[str, type]) -> None:
         self.arrays, self.records, self.position = arrays, records, 0
 
     def decode(self, value: Any) -> Any:
@@ -156,5 +163,5 @@ class _Decoder:
             raise ValueError(f"bad array of {dtype}")
         flat = np.frombuffer(self.arrays, dtype, math.prod(shape), self.position)
         self.position += flat.nbytes
-        # The copy is aligned and writable, as compiled code expects.
-        return flat.reshape(shape).astype(flat.dtype.newbyteorder("="))
+        native = flat.dtype.newbyteorder("=")
+        return flat.reshape(shape).astype(native, copy=not flat.flags.aligned)

@@ -90,14 +90,20 @@ def _read_checked(path: str | Path) -> tuple[bytes, Array]:
 
 
 @cache
-def _names(record: type) -> list[str]:
-    return [field.name for field in fields(record)]
+def _names(kind: Any) -> list[str]:
+    """A record's fields. Other types have none."""
+    return [field.name for field in fields(kind)] if is_dataclass(kind) else []
 
 
 def _encode(value: Any, blocks: list[Any]) -> Any:
     """Plain JSON. An object has one key, which names a type. Numeric arrays go to `blocks`."""
     if type(value) in _PLAIN:
         return value
+    # A wide table has a record for each column, so these come first.
+    if names := _names(type(value)):
+        parts = {name: getattr(value, name) for name in names}
+        parts |= {k: _encode(v, blocks) for k, v in parts.items() if type(v) not in _PLAIN}
+        return {type(value).__name__: parts}
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
         value = value.item()
     if isinstance(value, float):
@@ -108,10 +114,6 @@ def _encode(value: Any, blocks: list[Any]) -> Any:
         return [_encode(item, blocks) for item in value]
     if isinstance(value, dict):
         return {"dict": _encode(list(value.items()), blocks)}
-    if is_dataclass(value):
-        record: Any = type(value)
-        parts = {name: _encode(getattr(value, name), blocks) for name in _names(record)}
-        return {record.__name__: parts}
     if hasattr(value, "tocsr"):
         value = value.tocsr()
         return {"csr": _encode([value.shape, value.data, value.indices, value.indptr], blocks)}

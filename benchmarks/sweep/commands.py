@@ -125,7 +125,9 @@ class _Files:
 
     def run(self, line: list[Any]) -> Path:
         """The file that holds what the program printed."""
-        with (printed := self.folder / "printed").open("wb") as stream:
+        # A file that is overwritten is flushed to disk as it closes, and a new one is not.
+        (printed := self.folder / "printed").unlink(missing_ok=True)
+        with printed.open("wb") as stream:
             words = list(map(str, line))
             done = subprocess.run(words, cwd=self.folder, stdout=stream, stderr=subprocess.PIPE)
         if done.returncode:

@@ -24,6 +24,12 @@ from widemargin.estimators.lazy import is_framed
 _ONE_TASK_ENTRIES = 2**17
 
 
+class _OneBlock(da.Array):
+    def compute(self, **options: Any) -> Any:
+        """Dask would add a task to join the blocks, and that round trip is a third of the time."""
+        return self.to_delayed().item().compute(**options)
+
+
 def lazily(estimator: Any, method: str, X: Any) -> Any:
     """An array for an array. A frame's results have its index, and so can be joined back to it."""
     check_is_fitted(estimator)
@@ -47,7 +53,8 @@ def lazily(estimator: Any, method: str, X: Any) -> Any:
         own = (name, k, 0)[: 1 + empty.ndim]
         graph[own] = Task(own, _block, List(*run), model, method, empty, k)
     layers = HighLevelGraph.from_collections(name, graph, [X])
-    return da.Array(layers, name, (sizes, *zip(empty.shape[1:])), meta=empty)
+    kind = _OneBlock if len(runs) == 1 else da.Array
+    return kind(layers, name, (sizes, *zip(empty.shape[1:])), meta=empty)
 
 
 def _block(

@@ -280,7 +280,8 @@ def test_the_rows_are_never_widened(kind, layout):
     else:
         X = rows(20_000, 100).astype(np.float32)
         y, size = X[:, 0] + rows(20_000, 1)[:, 0] > 0, X.nbytes
-    make(kind, C=0.1).fit(X[:200], y[:200])
+    # Compiling would count too, and a smaller fit compiles other code.
+    make(kind, C=0.1).fit(X, y)
     tracemalloc.start()
     make(kind, C=0.1).fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]

@@ -22,7 +22,7 @@ from widemargin.core.kernel import Kernel
 # With fewer columns than this, or more rows than columns, most values may never be needed.
 _LEAST_COLUMNS = 512
 # A task takes two blocks of this many rows, and centres this many of their columns at a time.
-_BLOCK_ROWS, _SLAB_COLUMNS = 768, 1024
+_BLOCK_ROWS, _SLAB_COLUMNS = 768, 2048
 # One core's time for a float64 multiply-add, doubled to leave as long again for the solver.
 _SECONDS_EACH = 2e-10
 
@@ -64,11 +64,15 @@ def dot_products(X: Array, centre: Array, threads: int) -> Array:
     @np.errstate(over="ignore", invalid="ignore")
     def multiply(task: int) -> None:
         upper, lower = pairs[task]
-        total = np.zeros(matrix[upper, lower].shape)
+        total, part = np.zeros((2, *matrix[upper, lower].shape))
+        # New memory for each slab would add a tenth to the time.
+        rooms = [np.empty((count, _SLAB_COLUMNS)) for count in total.shape]
         for first in range(0, X.shape[1], _SLAB_COLUMNS):
             slab = slice(first, first + _SLAB_COLUMNS)
-            left = X[upper, slab] - centre[slab]
-            total += left @ (left if upper == lower else X[lower, slab] - centre[slab]).T
+            left, right = (room[:, : len(centre[slab])] for room in rooms)
+            np.subtract(X[upper, slab], centre[slab], out=left)
+            right = left if upper == lower else np.subtract(X[lower, slab], centre[slab], out=right)
+            total += np.matmul(left, right.T, out=part)
         matrix[upper, lower], matrix[lower, upper] = total, total.T
 
     with one_blas_thread():

@@ -68,7 +68,7 @@ def survey(
         for k in range(len(active)):
             active[k] = False
         count = _keep_free(variables, chosen, found.counts[p], found.taken, items)
-        wanted = (len(chosen) - count) // (2 * groups)
+        wanted, whole = (len(chosen) - count) // (2 * groups), layers * len(active) <= len(chosen)
         size = BUCKETS_EACH * wanted if BUCKETS_EACH * wanted < len(active) else len(active)
         for group in range(groups):
             for k in range(2 * size):
@@ -82,14 +82,14 @@ def survey(
                 high = keys[k] if keys[k] > high else high
                 low = keys[size + k] if keys[size + k] > low else low
             found.top[p, group], found.bottom[p, group] = high, -low
-            for side in range(2):
+            for side in range(0 if whole else 2):
                 limits = (high, -low) if side == 0 else (low, -high)
                 buckets = keys[side * size : (side + 1) * size], items[side * size :]
                 count = _choose(*buckets, *limits, chosen[: count + wanted], count, found.taken)
             _mark_active(variables, first, score[first:end], group, high, -low, active)
         for k in range(count):
             found.taken[chosen[k]] = False
-        if layers * (end - first) <= len(chosen):
+        if whole:
             count = 0
             for layer in range(layers):
                 for slot in range(first, end):

@@ -13,6 +13,10 @@ from widemargin.core.kernel import Kernel
 from widemargin.model.pairs import pairs_of_class
 from widemargin.model.plain import BLOCK_ENTRIES, PlainKernel, dense
 
+# Dense rows of this many columns go at least the second number at a time, if the support vectors
+# are as many. BLAS copies all those vectors for each block.
+WIDE_COLUMNS, _LEAST_WIDE_ROWS = 2000, 256
+
 
 @dataclass(frozen=True, eq=False)
 class KernelModel:
@@ -89,6 +93,8 @@ class KernelModel:
         width = self.vectors.shape[1] if isinstance(self.vectors, np.ndarray) else 0
         kernel_values = 0 if self.weights is not None else len(self.support)
         step = 1 + BLOCK_ENTRIES // max(kernel_values, len(self.intercept), width)
+        if width >= WIDE_COLUMNS:
+            step = max(step, min(kernel_values, _LEAST_WIDE_ROWS))
         return [slice(first, first + step) for first in range(0, n_rows, step)]
 
     def values(self, X: Matrix) -> Array:

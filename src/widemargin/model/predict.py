@@ -7,13 +7,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from widemargin.compute.budgets import thread_count
+from widemargin.compute.budgets import one_blas_thread, thread_count
 from widemargin.compute.cuda.resident import DeviceRows, on_host
 from widemargin.compute.threads import each
 from widemargin.core.arrays import Array, Matrix
 from widemargin.model.any_width import narrowed
 from widemargin.model.foreign import literal_values, may_tie
-from widemargin.model.kernel_model import KernelModel
+from widemargin.model.kernel_model import WIDE_COLUMNS, KernelModel
 from widemargin.model.linear_model import linear_values
 from widemargin.model.pairs import class_scores, pairs_of_class, positive, vote_winners, votes
 from widemargin.model.probability import class_probabilities
@@ -78,16 +78,33 @@ def map_values(
                 return finish(expansion(part, threads)[0] + model.intercept)
 
             return _in_chunks(model, X, threads, finished)
-    return _map_plainly(model, X, finish)
+    return _map_plainly(model, X, n_jobs, finish)
 
 
-def _map_plainly(model: KernelModel, X: Matrix, finish: Callable[[Array], Array]) -> Array:
+def _map_plainly(
+    model: KernelModel, X: Matrix, n_jobs: int | None, finish: Callable[[Array], Array]
+) -> Array:
     if isinstance(X, DeviceRows) and model.weights is not None:
         return finish(linear_values(X, model.weights, model.intercept))
     X, blocks = on_host(X), model.blocks(X.shape[0])
     if len(blocks) == 1:
         return finish(model.values(X))
-    return np.concatenate([finish(model.values(X[block])) for block in blocks])
+
+    def part(k: int) -> Array:
+        return finish(model.values(X[blocks[k]]))
+
+    if not _suits_blas(model):
+        return np.concatenate([*map(part, range(len(blocks)))])
+    with one_blas_thread():
+        return np.concatenate([*each(part, range(len(blocks)), thread_count(n_jobs))])
+
+
+def _suits_blas(model: KernelModel) -> bool:
+    """A panel of long dense rows is too large for the cache, so the compiled product is slow."""
+    vectors = model.vectors
+    if not isinstance(vectors, np.ndarray) or vectors.shape[1] < WIDE_COLUMNS:
+        return False
+    return bool(np.count_nonzero(vectors[:4]) > vectors[:4].size / 2)
 
 
 def _winners(model: KernelModel, X: Matrix, break_ties: bool, n_jobs: int | None) -> Array:
@@ -107,7 +124,7 @@ def _winners(model: KernelModel, X: Matrix, break_ties: bool, n_jobs: int | None
         parts = (X[first : first + _LITERAL_ROWS] for first in starts)
         return np.concatenate([choose(literal_values(model, part)) for part in parts])
     if not _worth_compiling(model, X):
-        return _map_plainly(model, X, choose)
+        return _map_plainly(model, X, n_jobs, choose)
     threads = thread_count(n_jobs)
     rough = _expansion(model, X, np.float32, threads)
 
@@ -141,7 +158,7 @@ def _worth_compiling(model: KernelModel, X: Matrix) -> bool:
         return False
     if isinstance(X, DeviceRows):
         return len(model.support) > 0
-    if X.shape[0] < _COMPILED_FROM_ROWS:
+    if X.shape[0] < _COMPILED_FROM_ROWS or _suits_blas(model):
         return False
     n_values = X.shape[0] * len(model.support)
     if n_values < _COMPILED_FROM_VALUES or "widemargin.compute.product" in sys.modules:

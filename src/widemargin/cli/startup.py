@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -14,13 +15,16 @@ _SELDOM_USED = ("numpy.f2py", "numpy.testing", "yaml")
 # With one of these, a command line may need no NumPy at all.
 _LIGHT_WORDS = {"explain", "--help", "-h", "--version"}
 # Imports make objects that all stay, so Python's search for cycles after every 700 is wasted.
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+# OpenBLAS's idle threads spin for 2 to this power of cycles. Its default keeps a core busy.
+_BLAS_SPIN = "20"
 
 
 def hasten(words: list[str]) -> None:
     """For a process that exists only to run this command line."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", _BLAS_SPIN)
     if words and _LIGHT_WORDS.isdisjoint(words):
         for name in _SELDOM_USED:
             if name not in sys.modules:

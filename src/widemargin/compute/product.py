@@ -14,7 +14,7 @@ import numpy as np
 
 from widemargin.compute import pool
 from widemargin.compute.jit import compiled, inner
-from widemargin.compute.panels import FIRST_COLUMN, SLICE_COLUMNS, Kept, clear, pack
+from widemargin.compute.panels import FIRST_COLUMN, SLICE_COLUMNS, Kept, choose_lines, clear, pack
 from widemargin.compute.pool import take, take_next
 from widemargin.compute.rows import DISTANCE, EXP, GIVEN, POWER, TANH, Rows, Shape
 from widemargin.compute.simd import (
@@ -213,10 +213,11 @@ def _multiply(
             members, own_sums, position = rows[lane : lane + width], sums[lane:], start + lane
             used, number = 0, (layout.bounds[s] + position) // width + s
             panel = kept.panels[number] if keeps else own_panel
+            if len(place):
+                fresh = plan.rows[plan.bounds[s] : plan.fresh[s]]
+                used = choose_lines(targets, members, sources, fresh, place, owners)
             if shape.function != GIVEN and not (keeps and kept.packed[number]):
-                used = pack(targets, members, panel, place, owners)
-                if keeps:
-                    used, kept.packed[number] = 0, True
+                pack(targets, members, panel, place)
             for first in range(plan.bounds[s], plan.fresh[s], _TILE_SOURCES):
                 end = min(first + _TILE_SOURCES, plan.fresh[s])
                 chosen, lines = plan.rows[first:end], plan.lines[first:end]
@@ -228,7 +229,12 @@ def _multiply(
                     if lines[k] >= 0:
                         store(stored, lines[k] + position, load(tile, k * width))
                     _add_terms(plan, first + k, tile, k * width, own_sums, span)
-            clear(panel, place, owners, used)
+            if keeps:
+                kept.packed[number] = True
+            else:
+                clear(targets, members, panel, place)
+            for line in range(used):
+                place[owners[line + 1]] = 0
         end, ahead = plan.bounds[s + 1], 1 + _PREFETCH_PANELS * width // len(rows)
         for i in range(plan.fresh[s], end):
             later = plan.lines[min(i + ahead, end - 1)] + start

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from problems import FORMS, rows
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
 
@@ -50,6 +51,14 @@ def test_product_is_within_its_own_error_estimate(kernel, dtype, form, d, densit
     assert (np.abs(sums - exact) <= error[:, None] * expansion.masses + 1e-14).all()
     if dtype == np.float64:
         np.testing.assert_allclose(sums, exact, rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("n_sources", [1, 20, 300])
+def test_a_compact_panel_may_take_its_lines_from_either_side(n_sources):
+    X, kernel = rows(700, 2000, 0.01), Kernel("rbf", 0.05)
+    Z, coef = X[:n_sources], rows(n_sources, 1)
+    expansion = Expansion(kernel, csr_array(Z), coef, np.zeros((n_sources, 1), int), np.float64, 1)
+    np.testing.assert_allclose(expansion(csr_array(X), 1)[0], naive(kernel, X, Z) @ coef)
 
 
 def test_the_estimate_covers_errors_that_repeat():

@@ -6,6 +6,7 @@ import numpy as np
 
 from widemargin.compute import pool
 from widemargin.compute.cache import Directory, Planner
+from widemargin.compute.lazy_block import LazyBlock
 from widemargin.compute.product import stored_blocks
 from widemargin.compute.selection import BUCKETS_EACH, empty_survey, survey
 from widemargin.compute.simd import aligned
@@ -74,6 +75,7 @@ class CpuState(State):
         self._moves, self._lines = Moves(bounds, rows, np.empty(members)), lines
         self._blocks = work.scratch(members * capacity)
         self._block_job = stored_blocks(rows, bounds, lines)
+        self._lazy = LazyBlock.of(product, capacity)
 
         self._outer, self._largest = outer, largest
         worthwhile = (work.dear or slots < _CACHE_BELOW_SLOTS) and largest > capacity
@@ -110,10 +112,11 @@ class CpuState(State):
         product, problems = self.work.product, live.nonzero()[0]
         slot_rows = self.dual.batch.rows
         place_blocks(live, self.found, slot_rows, product.lanes, self._moves, self._lines)
-        product(*self._block_job, self.score, self._blocks)
+        if not self._lazy.in_use:
+            product(*self._block_job, self.score, self._blocks)
         seconds = 1e-9 * len(problems) * self.capacity**2
         state = self.dual.variables, self.score, self.found
-        blocks = self._blocks, self._lines, product.epsilon, self._local
+        blocks = self._blocks, self._lines, self._lazy, product.epsilon, self._local
         job = problems, goals, limits, *state, *blocks, self._moves, steps
         pool.run(solve_blocks, len(problems), seconds, product.threads, *job)
         return self._moves

@@ -30,8 +30,8 @@ from widemargin.core.arrays import Array
 SHARE_ABOVE_SECONDS = 60e-6
 # Python runs between slices of about this length, so Ctrl-C is seen promptly.
 SLICE_SECONDS = 0.1
-# About half a millisecond. The wait is usually shorter, and waking from sleep is slow.
-_SPINS = 1_000_000
+# About a millisecond. The wait is usually shorter, and waking from sleep is slow.
+_SPINS = 3_000_000
 
 # A ticket is one cache line of counters, followed by the ticket for its caller's next job.
 _TAKEN, _DONE, _FIRST, _COUNT = range(4)

@@ -108,7 +108,7 @@ class Product:
         columns, entries = 0 if given else targets.n_columns, len(targets.values)
         compact = len(targets.columns) and columns * len(targets.offsets) > _COMPACT_FROM * entries
         places, columns = (columns + _PAD, min(columns, entries)) if compact else (0, columns)
-        self._panel_size = 0 if compact or given else (FIRST_COLUMN + columns) * self.lanes
+        self.panel_size = 0 if compact or given else (FIRST_COLUMN + columns) * self.lanes
         self.none_kept = Kept(np.empty((0, 0), self.dtype), np.empty(0, np.bool_))
         outputs = max(outputs, 1)
         panels = min(_MOST_PANELS, 2 ** max(_MOST_SUMS // outputs, 1).bit_length() // 2)
@@ -124,9 +124,9 @@ class Product:
     def room_to_keep(self, layout: Layout) -> Kept:
         """Memory for the panels of a layout that will be used again, unless they are too many."""
         count = len(layout.rows) // self.lanes + len(layout.bounds)
-        if not 0 < count * self._panel_size * self.dtype.itemsize <= _MOST_KEPT_BYTES:
+        if not 0 < count * self.panel_size * self.dtype.itemsize <= _MOST_KEPT_BYTES:
             return self.none_kept
-        return Kept(aligned((count, self._panel_size), self.dtype), np.zeros(count, np.bool_))
+        return Kept(aligned((count, self.panel_size), self.dtype), np.zeros(count, np.bool_))
 
     def __call__(
         self,
@@ -221,7 +221,7 @@ def _multiply(
             for first in range(plan.bounds[s], plan.fresh[s], _TILE_SOURCES):
                 end = min(first + _TILE_SOURCES, plan.fresh[s])
                 chosen, lines = plan.rows[first:end], plan.lines[first:end]
-                _fill_tile(shape, sources, chosen, members, panel, place, tile)
+                fill_tile(shape, sources, chosen, members, panel, place, tile)
                 for line in lines if len(stored) else lines[:0]:
                     _fetch(stored, line + position if line >= 0 else 0, width)
                 for k in range(len(chosen)):
@@ -249,7 +249,7 @@ def _multiply(
 
 
 @inner
-def _fill_tile(
+def fill_tile(
     shape: Shape,
     sources: Rows,
     chosen: Array,

@@ -1,4 +1,4 @@
-"""Sequential minimal optimisation on a working set, whose kernel block is at hand.
+"""Sequential minimal optimisation on a working set, from its kernel block.
 
 A step raises one variable i and lowers another, j, of the same group, by the same amount. i has
 the greatest ascent, and j gives the greatest gain (ascentᵢ − ascentⱼ)² / curvature, where the
@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.compute.jit import compiled, inner
+from widemargin.compute.lazy_block import LazyBlock, begin_block, compute_line, end_block
 from widemargin.compute.pool import take, take_next
 from widemargin.compute.selection import Survey
 from widemargin.compute.simd import TAG_BITS, lanes_of, like, tagged
@@ -68,6 +69,7 @@ def solve_blocks(
     found: Survey,
     blocks: Array,
     lines: Array,
+    lazy: LazyBlock,
     flat: float,
     scratch: Array,
     moves: Moves,
@@ -80,7 +82,7 @@ def solve_blocks(
     beta, lower, upper = variables.beta.flat, variables.lower.flat, variables.upper.flat
     target, member = variables.target.flat, variables.group.flat
     groups = found.top.shape[1]
-    local = scratch[thread]
+    local, known, is_lazy = scratch[thread], lazy.known[thread], lazy.panels.size > 0
     task = take(ticket, thread)
     while task >= 0:
         p = problems[task]
@@ -88,7 +90,9 @@ def solve_blocks(
         block, amounts = blocks[lines[moves.bounds[p]] :], moves.amounts[moves.bounds[p] :]
         size = -(-len(chosen) // lanes_of(blocks)) * lanes_of(blocks)
         ascent, diagonal, centres = local[0][:size], local[1], local[6]
-        unit = 0.0
+        members, unit = moves.rows[moves.bounds[p] : moves.bounds[p + 1]], 0.0
+        if is_lazy:
+            begin_block(lazy, thread, members, block)
         for group in range(groups):
             centres[group] = 0
             if found.top[p, group] - found.bottom[p, group] > unit:
@@ -100,7 +104,7 @@ def solve_blocks(
             v = chosen[k]
             high, low = found.top[p, member[v]], found.bottom[p, member[v]]
             amounts[k] = beta[v]
-            diagonal[k] = block[k * size + k]
+            diagonal[k] = block[k * size + k] if known[k] else 1
             if high - low > -np.inf:
                 slot = v - len(score) if v >= len(score) else v
                 ascent[k] = (target[v] - score[slot] - 0.5 * (high + low)) / unit
@@ -112,12 +116,20 @@ def solve_blocks(
             rises, falls = local[2 + 2 * group], local[3 + 2 * group]
             raised, lowered = block[i * size :], block[j * size :]
             i = _update_and_pick(ascent, raised, lowered, step / unit, rises, centres[group])
+            # If none of the group can rise, the pick falls on padding, which has no line.
+            i = min(i, len(chosen) - 1)
+            if not known[i]:
+                compute_line(lazy, thread, members, i, block[i * size :])
+                diagonal[i] = block[i * size + i]
             j, worst = _pick_partner(ascent, block[i * size :], diagonal, falls, i, flat)
             violation = ascent[i] + rises[i] - ascent[worst] + falls[worst]
             step, settled = 0.0, settled + 1
             if violation * unit > goals[p] and ascent[i] - ascent[j] + falls[j] > 0:
                 centres[group] = ascent[i] - 0.5 * violation
                 u, v = chosen[i], chosen[j]
+                if not known[j]:
+                    compute_line(lazy, thread, members, j, block[j * size :])
+                    diagonal[j] = block[j * size + j]
                 curvature = curvature_of(
                     diagonal[i],
                     diagonal[j],
@@ -137,7 +149,11 @@ def solve_blocks(
                 unclipped = step < room_up and step < room_down
                 lost = unclipped and (beta[u] == was_up or beta[v] == was_down)
                 taken, settled = taken + (LOST_STEP if lost else 1), 0
+            else:
+                j = i
             group = groups - 1 - group
+        if is_lazy:
+            end_block(lazy, thread, members)
         for k in range(len(chosen)):
             amounts[k] = beta[chosen[k]] - amounts[k]
         # A round always counts, so that a limit on steps also limits rounds.

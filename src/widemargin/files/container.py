@@ -100,10 +100,11 @@ def _encode(value: Any, blocks: list[Any]) -> Any:
     if type(value) in _PLAIN:
         return value
     # A wide table has a record for each column, so these come first.
-    if names := _names(type(value)):
+    record: Any = type(value)
+    if names := _names(record):
         parts = {name: getattr(value, name) for name in names}
         parts |= {k: _encode(v, blocks) for k, v in parts.items() if type(v) not in _PLAIN}
-        return {type(value).__name__: parts}
+        return {record.__name__: parts}
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
         value = value.item()
     if isinstance(value, float):

@@ -93,7 +93,7 @@ def _map_plainly(
     def part(k: int) -> Array:
         return finish(model.values(X[blocks[k]]))
 
-    if not _suits_blas(model):
+    if not (_suits_blas(model) or len(model.intercept) >= _MANY_FUNCTIONS):
         return np.concatenate([*map(part, range(len(blocks)))])
     with one_blas_thread():
         return np.concatenate([*each(part, range(len(blocks)), thread_count(n_jobs))])

@@ -22,6 +22,8 @@ from widemargin.estimators.lazy import is_framed
 
 # An array this small takes less time to predict in one task than Dask does to schedule several.
 _ONE_TASK_ENTRIES = 2**17
+# A linear model does so little for each entry that its one task may have this many times more.
+_LINEAR_FACTOR = 16
 
 
 class _OneBlock(da.Array):
@@ -44,7 +46,7 @@ def lazily(estimator: Any, method: str, X: Any) -> Any:
     X = by_rows(X)
     graph: dict[Any, Any]
     blocks = [TaskRef(block) for (block,) in X.__dask_keys__()]
-    if X.size <= _ONE_TASK_ENTRIES:
+    if X.size <= _ONE_TASK_ENTRIES * (1 if hasattr(estimator, "kernel") else _LINEAR_FACTOR):
         runs, sizes, graph, model = [blocks], (len(X),), {}, DataNode(key, estimator)
     else:
         runs, sizes = [[block] for block in blocks], X.chunks[0]

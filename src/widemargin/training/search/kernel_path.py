@@ -75,7 +75,7 @@ class KernelPath:
         """Fill the rows of `out` with the held-out values of the problems from `first` on."""
         slots = slice(self.held.bounds[first], self.held.bounds[first + len(out)])
         own = self.own_slots
-        scores = self.held_score[slots] if own is None else self.score[own[slots]]
+        scores = self.held_score[slots] if own is None else self.score.take(own[slots])
         np.add(scores.reshape(out.shape), self.offset[first : first + len(out), None], out=out)
 
     def advance(self, C: Array) -> None:

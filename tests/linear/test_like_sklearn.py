@@ -28,6 +28,9 @@ def namesake(model):
     shared = getattr(sklearn.svm, type(model).__name__)().get_params()
     options = {name: value for name, value in model.get_params().items() if name in shared}
     options |= {"tol": 1e-9, "max_iter": 10**6, "random_state": 0}
+    if options.get("multi_class") == "crammer_singer":
+        # Its `n_iter_` is read from past an array's end, and may be over any lower limit.
+        options["max_iter"] = 2**31 - 1
     options["intercept_scaling"] = options["intercept_scaling"] or 1
     return getattr(sklearn.svm, type(model).__name__)(**options)
 

@@ -9,7 +9,7 @@ from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 
-from benchmarks.publishing import DOCS, describe_run, replace_generated
+from benchmarks.publishing import describe_run, new_parser, parse, replace_generated
 from benchmarks.sweep import report
 from benchmarks.sweep.cell import FAMILIES, SIZES, Cell
 from benchmarks.sweep.race import Race
@@ -35,21 +35,14 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _parse(arguments: list[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.sweep", description=__doc__)
+    parser = new_parser("benchmarks.sweep", __doc__)
     add = parser.add_argument
-    add("data", type=Path, help="the folder that holds the data sets")
     add("--families", nargs="*", choices=FAMILIES, default=list(FAMILIES))
     add("--only", default="", metavar="REGEX", help="cells whose 'feature, input, rows' matches")
     add("--rows", nargs="+", type=int, choices=SIZES, default=SIZES)
-    add("--repeats", type=int, default=3, help="timed turns for each figure (default: 3)")
     add("--stop-at", type=float, default=2.25, help="stop a peer at this many times our time")
     add("--out", type=Path, default=Path("build/sweep.json"), help="the tables go beside it")
-    add("--keep", action="store_true", help="keep the cells in OUT that are not measured again")
-    add("--publish", nargs="?", type=Path, const=DOCS, metavar="DOCS", help="update sweep.md")
-    options = parser.parse_args(arguments)
-    if options.repeats < (3 if options.publish else 1):
-        parser.error("--repeats must be at least 1, and at least 3 to publish")
-    return options
+    return parse(parser, arguments)
 
 
 def _chosen(options: argparse.Namespace) -> Iterator[tuple[str, Cell]]:

@@ -18,12 +18,14 @@ from widemargin.cli.libsvm.scale import svm_scale
 from widemargin.cli.libsvm.train import svm_train
 from widemargin.cli.predict import predict
 from widemargin.cli.startup import hasten
+from widemargin.cli.usage import usage_error
 from widemargin.core.errors import InputError
 
 app = App(
     name="widemargin",
     help="Support vector machines: exact on paper, fast on real data, certified every time.",
     version=__version__,
+    error_formatter=usage_error,
 )
 app.command(explain)
 app.command(fit)

@@ -20,12 +20,13 @@ import xxhash
 from widemargin.core.arrays import Array
 from widemargin.core.errors import InputError
 from widemargin.files.output import writing_whole
+from widemargin.files.text import MODEL_LINE
 
 VERSION = 2
 # The versions differ only in this. SHA-256 takes four times as long as reading the file.
 _CHECKSUMS: dict[int, Any] = {1: hashlib.sha256, 2: xxhash.xxh3_128}
 
-_FIRST_LINE = re.compile(rb"widemargin model (\d{1,9})\r?\n")
+_FIRST_LINE = re.compile(MODEL_LINE)
 _NUMBER_TYPE = re.compile(r"[<|][biuf][1248]")
 _PLAIN, _NESTING = {str, int, bool, type(None)}, {list, dict}
 

@@ -25,8 +25,9 @@ BLOCK_BYTES = 2**22
 _FORETOLD_FROM = 2**26
 # In order of preference. Left to choose, the detector misreads many short files.
 ENCODINGS = ["utf_8", "cp1252"]
+MODEL_LINE = rb"widemargin model (\d{1,9})\r?\n"
 # How files start that hold no rows, but may split as if they did, and what to say of each.
-_MODEL = rb"widemargin model \d+\r?\n|(svm|solver)_type \w+\s+(kernel_type|nr_class) "
+_MODEL = MODEL_LINE + rb"|(svm|solver)_type \w+\s+(kernel_type|nr_class) "
 _JSON = rb'\s*((\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*\[\s*[-\d"])'
 _NOT_DATA = {
     _MODEL: "a model, where a file of data is needed",

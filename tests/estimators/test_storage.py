@@ -112,8 +112,18 @@ def test_a_pipeline_of_scalers_predicts_from_raw_columns(path, steps):
     copy, expected = reloaded(pipeline, path), pipeline.decision_function(frame + 0.1)
     for new in ((frame + 0.1).iloc[:, ::-1], frame.to_numpy() + 0.1):
         np.testing.assert_allclose(copy.decision_function(new), expected, atol=1e-9)
+    assert verify(copy[-1], copy[:-1].transform(frame), Y).converged
+    assert not verify(copy[-1], copy[:-1].transform(frame + 1e-8), Y).converged
     with pytest.raises(InputError, match="row 1, column 'b': the value is missing"):
         copy.predict(frame.replace({"b": {3.0: np.nan}}))
+
+
+@pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.csr_array])
+def test_a_loaded_pipeline_on_sparse_rows_is_verified(path, form):
+    rows = form(X * (X > 2))
+    copy = reloaded(make_pipeline(StandardScaler(with_mean=False), SVC()).fit(rows, Y), path)
+    assert verify(copy[-1], copy[:-1].transform(rows), Y).converged
+    assert not verify(copy[-1], copy[:-1].transform(rows * (1 + 1e-8)), Y).converged
 
 
 @pytest.mark.parametrize("step", [PCA(), MinMaxScaler(clip=True)], ids=str)

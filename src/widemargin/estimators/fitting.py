@@ -123,7 +123,7 @@ def verify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cert
     model : estimator
         Any of widemargin's fitted estimators. For a search, its `best_estimator_` is checked.
     X : array, data frame or sparse matrix of shape (n_rows, n_columns)
-        The rows that it was fitted on, in the same order and to the last digit.
+        The rows that it was fitted on, in the same order.
     y : array of shape (n_rows,), optional
         Their classes or targets. `OneClassSVM` needs none.
     sample_weight : array of shape (n_rows,), optional

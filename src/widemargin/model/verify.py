@@ -22,6 +22,8 @@ from widemargin.model.plain import dense, squared_lengths
 _ROUNDING = 1e-10
 # A sum that is this much smaller than its terms is only their rounding.
 _CANCELLATION = 1e-13
+# Two ways to compute one scaling of a column agree to this share of its range.
+_RESCALING = 1e-11
 
 
 def verify_model(model: KernelModel, X: Matrix, y: Array | None, weight: Array) -> Certificate:
@@ -176,7 +178,10 @@ def _has_these_vectors(model: KernelModel, here: Array, X: Matrix, rows: Array) 
     ours, theirs = model.vectors[here], X[rows]
     if isinstance(ours, np.ndarray) or isinstance(theirs, np.ndarray):
         ours, theirs = dense(ours), dense(theirs)
-    return bool((ours != theirs).sum() == 0)
+    if (ours != theirs).sum() == 0:
+        return True
+    spread = dense(X.max(axis=0) - X.min(axis=0))
+    return bool((dense(abs(ours - theirs).max(axis=0)) <= _RESCALING * spread).all())
 
 
 def _linear_terms(model: KernelModel) -> tuple[Array, Array]:

@@ -1,6 +1,9 @@
 """Each operation on the card against plain NumPy, at sizes that leave tiles and blocks ragged."""
 
+import os
+import subprocess
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -119,6 +122,19 @@ def test_a_launch_refuses_arguments_of_another_type(gpu):
     card = open_card()
     with pytest.raises(TypeError, match="row_moments"):
         card.launch(row_moments, 1, 1, card.zeros(1), np.int32(1), 1, 0.0, *[card.zeros(1)] * 2)
+
+
+@pytest.mark.skipif(not find_spec("numba_cuda"), reason="This test needs the compiler.")
+def test_kernels_compile_with_a_numpy_that_has_no_row_stack():
+    """NumPy 2.5 has none. The simulator never loads the part of the compiler that wants it."""
+    script = (
+        "import numpy; from widemargin.compute.cuda.rows import row_moments as kernel;"
+        "vars(numpy).pop('row_stack', None);"
+        "assert '.entry row_moments' in kernel.ptx(min(kernel.signatures, key=str), (9, 0));"
+        "assert not hasattr(numpy, 'row_stack')"
+    )
+    environment = os.environ | {"NUMBA_ENABLE_CUDASIM": "0"}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
 
 
 @pytest.mark.parametrize("fault", ["a race", "a barrier", "unwritten"])

@@ -9,7 +9,8 @@ import itertools
 import os
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -61,7 +62,8 @@ class Kernel:
     def ptx(self, signature: Signature, capability: tuple[int, int]) -> str:
         types = tuple(map(_numba_type, signature))
         bounds = self.bounds(signature)
-        ptx, _ = cuda.compile_ptx(self.function, types, cc=capability, launch_bounds=bounds)
+        with global_compiler_lock, _row_stack_restored():
+            ptx, _ = cuda.compile_ptx(self.function, types, cc=capability, launch_bounds=bounds)
         (mangled,) = re.findall(r"\.entry (\w+)", ptx)
         return str(ptx.replace(mangled, self.name))
 
@@ -108,6 +110,19 @@ def assemble(ptx: str, capability: tuple[int, int]) -> tuple[bytes, str]:
 
 def type_letters(signature: Signature) -> str:
     return "".join(kind.char for kind in signature if isinstance(kind, np.dtype))
+
+
+@contextmanager
+def _row_stack_restored() -> Iterator[None]:
+    """numba-cuda 0.30 names `np.row_stack` as its compiler loads, but NumPy 2.5 removed it."""
+    names = vars(np)
+    missing = "row_stack" not in names
+    names.setdefault("row_stack", np.vstack)
+    try:
+        yield
+    finally:
+        if missing:
+            del names["row_stack"]
 
 
 def _resolved(kind: Any, precisions: dict[str, str]) -> Any:

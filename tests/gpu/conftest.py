@@ -10,6 +10,12 @@ if not REAL:
     os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
 
 
+def pytest_configure(config):
+    # With NumPy 2.5, numba-cuda 0.30 gives this as it is imported, and here warnings are errors.
+    ignored = "ignore:The 'generic' unit:DeprecationWarning:numba.cuda.np.npdatetime_helpers"
+    config.addinivalue_line("filterwarnings", ignored)
+
+
 @pytest.fixture
 def simulated(monkeypatch):
     if REAL:

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 from gpu_problems import very_sparse
 from problems import FORMS, rows, targets, values
+from sklearn import svm
 from sklearn.base import clone
 
-from widemargin import SVC, SVR, LinearSVC, LinearSVR, load, save, verify
+from widemargin import SVC, SVR, LinearSVC, LinearSVR, from_sklearn, load, save, verify
 from widemargin.compute.cuda import card
 from widemargin.core import extras
 from widemargin.core.errors import DeviceError, InputError
@@ -70,6 +71,15 @@ def test_prediction_takes_either_form_whatever_the_model_has(gpu, trained, given
     new = new.toarray() if given == "dense" else new
     expected = model.decision_function(new)
     np.testing.assert_allclose(model.set_params(device="cuda").decision_function(new), expected)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_a_small_model_from_libsvm_gives_its_labels(gpu, kernel):
+    """It is small enough to tie, so its labels come from LIBSVM's own steps, on the host."""
+    theirs = svm.SVC(kernel=kernel).fit(X, Y)
+    ours = from_sklearn(theirs).set_params(device="cuda")
+    for given in (X, gpu.asarray(X)):
+        np.testing.assert_array_equal(ours.predict(given), theirs.predict(X))
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -122,7 +122,7 @@ def _winners(model: KernelModel, X: Matrix, break_ties: bool, n_jobs: int | None
     if may_tie(model):
         starts = range(0, X.shape[0], _LITERAL_ROWS)
         parts = (X[first : first + _LITERAL_ROWS] for first in starts)
-        return np.concatenate([choose(literal_values(model, part)) for part in parts])
+        return np.concatenate([choose(literal_values(model, on_host(part))) for part in parts])
     if not _worth_compiling(model, X):
         return _map_plainly(model, X, n_jobs, choose)
     threads = thread_count(n_jobs)

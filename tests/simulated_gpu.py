@@ -10,7 +10,7 @@ import operator
 import sys
 import threading
 import weakref
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -148,6 +148,7 @@ class DeviceArray:
 
     def set(self, values):
         assert (type(values), values.shape, values.dtype) == (np.ndarray, self.shape, self.dtype)
+        assert self.values.flags.forc, "CuPy cannot set an array that is not contiguous"
         self.values[...] = values
 
     def fill(self, value):
@@ -176,6 +177,7 @@ def _unwrapped(value):
 
 def _forwarded(name):
     def method(self, *arguments, **options):
+        assert not options.keys() & {"casting", "subok", "mode"}, "CuPy lacks this option"
         result = getattr(self.values, name)(*map(_unwrapped, arguments), **options)
         return DeviceArray(self.gpu, result)
 
@@ -187,7 +189,9 @@ for _name in ("__getitem__", "__matmul__", "astype", "reshape", "take", "toarray
 
 
 class CUDARuntimeError(RuntimeError):
-    pass
+    def __init__(self, status):
+        super().__init__({2: "cudaErrorMemoryAllocation", 100: "cudaErrorNoDevice"}[status])
+        self.status = status
 
 
 class SimulatedGpu:
@@ -195,7 +199,7 @@ class SimulatedGpu:
 
     def __init__(self, monkeypatch):
         self.total_bytes, self.used_bytes, self.peak_bytes = 2**30, 0, 0
-        self.launches, self.downloads = [], []
+        self.launches, self.downloads, self._pooled = [], [], True
         runtime = SimpleNamespace(
             CUDARuntimeError=CUDARuntimeError,
             driverGetVersion=lambda: 13_000,
@@ -205,7 +209,7 @@ class SimulatedGpu:
         )
         self.cuda = SimpleNamespace(
             runtime=runtime,
-            using_allocator=nullcontext,
+            using_allocator=self._using_allocator,
             Device=nullcontext,
             get_current_stream=lambda: SimpleNamespace(synchronize=int),
         )
@@ -221,10 +225,18 @@ class SimulatedGpu:
     def get_default_memory_pool(self):
         return SimpleNamespace(free_bytes=int, get_limit=int, free_all_blocks=int)
 
+    @contextmanager
+    def _using_allocator(self, allocator):
+        before, self._pooled = self._pooled, allocator is not None
+        try:
+            yield
+        finally:
+            self._pooled = before
+
     def empty(self, shape, dtype):
         values = np.empty(shape, dtype)
         if self.used_bytes + values.nbytes > self.total_bytes:
-            raise MemoryError
+            raise MemoryError if self._pooled else CUDARuntimeError(2)
         values.fill(np.nan if values.dtype.kind == "f" else np.iinfo(values.dtype).max)
         self._count(values.nbytes)
         weakref.finalize(values, self._count, -values.nbytes)
@@ -256,6 +268,8 @@ class SimulatedGpu:
 
         def launch(grid, block, arguments):
             assert min(grid) > 0
+            assert grid[0] < 2**31
+            assert max(grid[1:], default=1) < 2**16
             assert block[0] <= most_threads
             self.launches.append(function.__name__)
             Running.kernel, pointers = function.__name__, {}

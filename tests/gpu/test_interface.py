@@ -141,7 +141,7 @@ def test_no_driver(simulated, version, cause):
 
 def test_no_gpu(simulated):
     def fail():
-        raise simulated.cuda.runtime.CUDARuntimeError("cudaErrorNoDevice")
+        raise simulated.cuda.runtime.CUDARuntimeError(100)
 
     simulated.cuda.runtime.getDevice = fail
     with pytest.raises(DeviceError, match=r"no usable GPU \(cudaErrorNoDevice\).*nvidia-smi"):
@@ -159,6 +159,14 @@ def test_too_little_memory(simulated, kind):
     simulated.total_bytes = 100
     with pytest.raises(DeviceError, match=r"too little memory.*MB is free.*device='cpu'"):
         kind(device="cuda").fit(X, Y)
+
+
+def test_too_little_memory_outside_the_pool(simulated):
+    """CuPy then raises the runtime's error, which is no MemoryError."""
+    simulated.total_bytes = 100
+    with pytest.raises(DeviceError, match="too little memory") as caught:
+        card.open_card().unpooled(100, np.float32)
+    assert isinstance(caught.value.__cause__, simulated.cuda.runtime.CUDARuntimeError)
 
 
 def test_the_cache_fits_in_what_is_free_and_all_memory_is_given_back(simulated, monkeypatch):

@@ -81,6 +81,9 @@ def test_unpinned(age: str, arguments: "list[str]") -> None:
         wanted += ["--group", "oldest", "--constraint", str(venv / "bounds.txt")]
     run(python, *INSTALL, *wanted)
     run(python, "-m", "pytest", *arguments)
+    # The simulator never loads the GPU's compiler, which a new NumPy can break.
+    if any(venv.glob("**/site-packages/numba_cuda")):
+        run(python, "tests/gpu/compile_kernels.py")
 
 
 def demo() -> None:

@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 from gpu_problems import very_sparse
 from problems import dense, rows
+from scipy import sparse
+from scipy.spatial.distance import cdist
 
-from widemargin.compute.rows import choose_frame
+from widemargin.compute.rows import careful_frame, choose_frame
 from widemargin.compute.smo import Moves
 from widemargin.core.builders import build, move_start
 from widemargin.core.dual import Batch, bounds_of
@@ -55,6 +57,19 @@ def test_the_product_is_within_its_rounding_estimate(gpu, kernel, layout, dtype)
     allowed = error[batch.rows] * (ours @ np.abs(moves.amounts * size[moved]))
     assert (np.abs(work.multiply(batch, moves) - expected) <= allowed).all()
     assert (np.abs(work.block(np.arange(n)) - K) <= np.add.outer(error, error) * size.max()).all()
+
+
+@pytest.mark.parametrize("layout", ["dense", "expanded", "sparse"])
+def test_close_rows_far_from_the_centre_keep_their_distance(gpu, layout):
+    from widemargin.compute.cuda.workspace import CudaWorkspace
+
+    X = rows(7, 4, density=0.5) + 1e9 * np.outer(np.arange(7) % 2, [0, 1, 0, 0])
+    blank = sparse.csr_array((7, 200 if layout == "sparse" else 2))
+    given = X if layout == "dense" else sparse.hstack([X, blank], "csr")
+    frame = careful_frame(given, choose_frame(given, KERNELS[0]), np.inf)
+    work = CudaWorkspace(given, frame, np.float64, 1, 0)
+    expected = np.exp(-KERNELS[0].gamma * cdist(X, X, "sqeuclidean"))
+    np.testing.assert_allclose(work.block(np.arange(7)), expected, atol=1e-14)
 
 
 def test_the_cache_gives_the_product_through_hits_evictions_and_repeats(gpu):

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.compute import pool
+from widemargin.compute.distances import mend_distances
 from widemargin.compute.jit import compiled, inner
 from widemargin.compute.panels import FIRST_COLUMN, SLICE_COLUMNS, Kept, choose_lines, clear, pack
 from widemargin.compute.pool import take, take_next
@@ -222,6 +223,8 @@ def _multiply(
                 end = min(first + _TILE_SOURCES, plan.fresh[s])
                 chosen, lines = plan.rows[first:end], plan.lines[first:end]
                 fill_tile(shape, sources, chosen, members, panel, place, tile)
+                if shape.function == DISTANCE and len(sources.columns):
+                    mend_distances(-shape.factor, sources, chosen, targets, members, tile)
                 for line in lines if len(stored) else lines[:0]:
                     _fetch(stored, line + position if line >= 0 else 0, width)
                 for k in range(len(chosen)):

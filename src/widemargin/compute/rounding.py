@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.compute.rows import DISTANCE, EXP, POWER, TANH, Frame, Rows
+from widemargin.compute.rows import CANCELS_ABOVE, DISTANCE, EXP, POWER, TANH, Frame, Rows
 from widemargin.core.arrays import Array
 
 # In float64 the sums round as much as the values do, and they do so again in every round.
@@ -38,6 +38,10 @@ def rounding_for(frame: Frame, dtype: Any, entries: float, lengths: Array) -> Ro
     dot = 1.5 + math.sqrt(min(entries, frame.n_columns))
     if function in (EXP, DISTANCE):
         exponent = lengths if function == EXP else np.ones(len(lengths))
+        if function == DISTANCE and not frame.dense:
+            # Pairs that are short enough are not subtracted.
+            scaled = -frame.shape.factor * lengths
+            exponent += np.where(scaled > CANCELS_ABOVE, 0.0, 2 * scaled)
         return Rounding(np.minimum(unit * (3 + dot * exponent), 1.0), np.ones(len(lengths)))
     degree = frame.shape.degree if function == POWER else 1
     if function in (POWER, TANH):

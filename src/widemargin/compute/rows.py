@@ -23,7 +23,7 @@ from widemargin.compute.pool import take, take_next
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.kernel import Kernel
 
-# DISTANCE is the RBF kernel from plain differences. GIVEN is a precomputed kernel.
+# DISTANCE is the RBF kernel from rows as they are. GIVEN is a precomputed kernel.
 LINEAR, POWER, TANH, EXP, DISTANCE, GIVEN = range(6)
 _FUNCTIONS = {"linear": LINEAR, "poly": POWER, "sigmoid": TANH, "rbf": EXP}
 
@@ -35,8 +35,6 @@ _CENTRE_ABOVE = 0.8
 SAMPLE_ROWS = 256
 # Past this squared length, x·z − ½|x|² − ½|z|² keeps under eleven digits, even in float64.
 CANCELS_ABOVE = 1e5
-# The most entries that sparse input is expanded to, so as to take differences instead.
-_EXPANDED_ENTRIES = 2**23
 _ROWS_PER_TASK = 256
 
 
@@ -120,11 +118,12 @@ def _plain_frame(kernel: Kernel, shape: Shape, n_columns: int) -> Frame:
 
 def careful_frame(X: Matrix, frame: Frame, longest: float) -> Frame:
     """The frame for float64 work, given the largest squared length that `frame` gave a row."""
-    affordable = isinstance(X, np.ndarray) or X.shape[0] * X.shape[1] <= _EXPANDED_ENTRIES
-    if frame.shape.function != EXP or longest < CANCELS_ABOVE or not affordable:
+    if frame.shape.function != EXP or longest < CANCELS_ABOVE:
         return frame
     shape = Shape(DISTANCE, 0, -frame.kernel.gamma / math.log(2))
-    return _plain_frame(frame.kernel, shape, frame.n_columns)
+    if frame.dense or isinstance(X, np.ndarray):
+        return _plain_frame(frame.kernel, shape, frame.n_columns)
+    return Frame(frame.kernel, shape, frame.n_columns, np.arange(0), np.zeros(0), 1.0)
 
 
 def _frozen(array: Array, dtype: Any = None) -> Array:
@@ -178,7 +177,7 @@ def prepare(
 
 
 def offsets_of(frame: Frame, lengths: Array) -> Array:
-    if frame.shape.function == EXP:
+    if frame.shape.function == EXP or (frame.shape.function == DISTANCE and not frame.dense):
         return -0.5 * lengths
     return np.full(len(lengths), 0.5 * frame.kernel.coef0 * (frame.shape.function in (POWER, TANH)))
 

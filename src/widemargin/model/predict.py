@@ -69,16 +69,13 @@ def map_values(
 ) -> Array:
     """Apply `finish` to the decision values a run of rows at a time, and join the results."""
     model, X = narrowed(model, X)
-    if _worth_compiling(model, X):
-        threads = thread_count(n_jobs)
-        expansion = _expansion(model, X, np.float64, threads)
-        if not expansion.cancels:
+    if not (_worth_compiling(model, X) and (expansion := _expansion(model, X, np.float64, n_jobs))):
+        return _map_plainly(model, X, n_jobs, finish)
 
-            def finished(part: Matrix, threads: int) -> Array:
-                return finish(expansion(part, threads)[0] + model.intercept)
+    def finished(part: Matrix, threads: int) -> Array:
+        return finish(expansion(part, threads)[0] + model.intercept)
 
-            return _in_chunks(model, X, threads, finished)
-    return _map_plainly(model, X, n_jobs, finish)
+    return _in_chunks(model, X, thread_count(n_jobs), finished)
 
 
 def _map_plainly(
@@ -125,8 +122,8 @@ def _winners(model: KernelModel, X: Matrix, break_ties: bool, n_jobs: int | None
         return np.concatenate([choose(literal_values(model, on_host(part))) for part in parts])
     if not _worth_compiling(model, X):
         return _map_plainly(model, X, n_jobs, choose)
-    threads = thread_count(n_jobs)
-    rough = _expansion(model, X, np.float32, threads)
+    if not (rough := _expansion(model, X, np.float32, n_jobs)):
+        return map_values(model, X, n_jobs, choose)
 
     @np.errstate(invalid="ignore", over="ignore")
     def sure_winners(part: Matrix, threads: int) -> Array:
@@ -145,7 +142,7 @@ def _winners(model: KernelModel, X: Matrix, break_ties: bool, n_jobs: int | None
         sure = (np.abs(values) > error[:, None] * masses) & np.isfinite(values)
         return np.where(sure.all(axis=1), winners, -1)
 
-    winners = _in_chunks(model, X, threads, sure_winners)
+    winners = _in_chunks(model, X, thread_count(n_jobs), sure_winners)
     doubtful = np.flatnonzero(winners < 0)
     for first in range(0, len(doubtful), step := _chunk_rows(model, X)):
         rows = doubtful[first : first + step]
@@ -171,7 +168,8 @@ def _worth_compiling(model: KernelModel, X: Matrix) -> bool:
     )
 
 
-def _expansion(model: KernelModel, X: Matrix, dtype: Any, threads: int) -> "Expansion":
+def _expansion(model: KernelModel, X: Matrix, dtype: Any, n_jobs: int | None) -> "Expansion | None":
+    """None where its exponents would cancel, which spoils the values and their error estimate."""
     from widemargin.compute.expansion import Expansion
 
     kind, card = Expansion, X.card if isinstance(X, DeviceRows) else None
@@ -182,8 +180,8 @@ def _expansion(model: KernelModel, X: Matrix, dtype: Any, threads: int) -> "Expa
     ready = _expansions.setdefault(model, {})
     if (dtype, card) not in ready:
         vectors = model.vectors, model.coef, model.functions
-        ready[dtype, card] = kind(model.kernel, *vectors, dtype, threads)
-    return ready[dtype, card]
+        ready[dtype, card] = kind(model.kernel, *vectors, dtype, thread_count(n_jobs))
+    return None if ready[dtype, card].cancels else ready[dtype, card]
 
 
 def _in_chunks(

@@ -286,9 +286,15 @@ def multiply_pairs(
     real, x, total = type(x_offsets[0]), x_rows[x_firsts[p] + position], 0.0
     for j in range(z_firsts[p] + cuda.blockIdx.y, z_firsts[p] + z_counts[p], cuda.gridDim.y):
         z = z_rows[j]
-        value = x_offsets[x] + z_offsets[z]
+        value = real(0) if function == DISTANCE else x_offsets[x] + z_offsets[z]
         if sparse:
             a, a_end, b, b_end = x_starts[x], x_starts[x + 1], z_starts[z], z_starts[z + 1]
+            while function == DISTANCE and (a < a_end or b < b_end):
+                in_x = b == b_end or (a < a_end and x_columns[a] <= z_columns[b])
+                in_z = a == a_end or (b < b_end and z_columns[b] <= x_columns[a])
+                difference = (x_values[a] if in_x else real(0)) - (z_values[b] if in_z else real(0))
+                value += difference * difference
+                a, b = a + (1 if in_x else 0), b + (1 if in_z else 0)
             while a < a_end and b < b_end:
                 ours, theirs = x_columns[a], z_columns[b]
                 if ours == theirs:
@@ -300,6 +306,7 @@ def multiply_pairs(
             for column in range(width):
                 difference = x_values[x * width + column] - z_values[z * width + column]
                 value += difference * difference
+        if function == DISTANCE:
             value *= real(factor)
         value = _finished(function, degree, value)
         if storing:

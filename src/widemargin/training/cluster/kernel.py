@@ -11,7 +11,7 @@ from scipy import sparse
 from widemargin.compute.budgets import CACHE_SHARE, cache_bytes
 from widemargin.compute.cluster.chunks import Chunks, Shard, stacked
 from widemargin.compute.cluster.lines import Prepared
-from widemargin.compute.rows import Frame, careful_frame, prepare
+from widemargin.compute.rows import Frame, prepare
 from widemargin.core.arrays import Array, Matrix
 from widemargin.core.builders import build
 from widemargin.core.dual import Batch, bounds_of
@@ -160,12 +160,6 @@ def _team(chunks: Chunks, shards: list[Future], sample: Setup, cache_size: float
     everyone = Batch.of_rows(np.zeros(1, np.int64), np.arange(2))
     dual = build(bounded(setup), everyone, np.ones(1), np.array([max(weights)]))
     work = setup.first_workspace(replace(dual, batch=replace(everyone, sizes=chunks.bounds[-1:])))
-    frame = setup.frame
-    if work.frame is not frame and sparse.issparse(setup.X):
-        # The sample was small enough to expand, which all the rows may not be.
-        frame = careful_frame(sparse.coo_array(chunks.shape), frame, math.inf)
-    elif work.frame is not frame:
-        frame = work.frame
     workers = chunks.crew.workers().values()
     budget = sum(CACHE_SHARE * (worker.memory or sample.cache_bytes) for worker in workers)
     if cache_size is not None:
@@ -173,7 +167,7 @@ def _team(chunks: Chunks, shards: list[Future], sample: Setup, cache_size: float
     return Team(
         chunks.crew,
         setup,
-        frame,
+        work.frame,
         work.dtype,
         n_shards=len(shards),
         threads=sum(worker.threads for worker in workers),

@@ -277,7 +277,10 @@ class _Descent:
             movable = hessian.diagonal()[unknowns] > 0
             movable[-1] &= form.free_intercept or w[-1] != 0
             members = movable.nonzero()[0]
-            factor = factorise(hessian.take(unknowns[members], 0).take(unknowns[members], 1))
+            # One axis at a time, so that no more than two such matrices exist.
+            for axis in (0, 1):
+                hessian = hessian.take(unknowns[members], axis)
+            factor = factorise(hessian)
             most = _LEAST_DROPS + _DROP_WORK // len(w) ** 2
             descend_quadratic(factor, members, gradient.copy(), sides, goal, goal.copy(), most)
         direction = goal - w

@@ -8,7 +8,7 @@ from problems import ESTIMATORS, column, rows, targets
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 
-from widemargin import SVC, verify
+from widemargin import SVC, OneClassSVM, verify
 
 X = rows(120)
 
@@ -69,3 +69,11 @@ def test_an_unfinished_fit_has_the_textbook_gap_and_violation():
         assert certificate.kkt_violation == pytest.approx(
             (y - score)[up].max() - (y - score)[low].min()
         )
+
+
+def test_a_one_class_w_of_zero_is_found_whichever_vectors_come_first():
+    """Here the first support vectors are all the origin."""
+    bits = 1.0 * (np.random.default_rng(2).normal(size=(700, 5)) > 0.7)
+    model = OneClassSVM(kernel="poly", degree=2, nu=0.05).fit(bits)
+    assert verify(model, bits).converged
+    assert np.isnan(verify(model, bits).duality_gap)

@@ -16,7 +16,7 @@ from widemargin.core.certificate import GAP_LIMIT, Certificate
 from widemargin.core.errors import InputError
 from widemargin.model.kernel_model import KernelModel
 from widemargin.model.pairs import pairs_of_class, sides_of_class
-from widemargin.model.plain import dense, squared_lengths
+from widemargin.model.plain import dense, diagonal, squared_lengths
 
 # Boxes and sums are products and sums of floats, so they hold only to about this, relatively.
 _ROUNDING = 1e-10
@@ -198,5 +198,5 @@ def _is_zero(squared_norm: Array, model: KernelModel, size: Array) -> bool:
     """Whether |w|² is lost in the rounding of the terms that it is the sum of."""
     if model.kernel.name == "precomputed":
         return False
-    largest = np.abs(model.plain(model.vectors[:64])).max()
+    largest = diagonal(model.kernel, model.vectors).max()
     return bool(squared_norm[0] <= _CANCELLATION * size[0] ** 2 * largest)

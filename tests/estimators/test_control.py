@@ -15,6 +15,8 @@ from threadpoolctl import threadpool_info
 from widemargin import SVC, verify
 from widemargin.compute import budgets
 from widemargin.solvers.progress import watching
+from widemargin.training.kernel import fit as kernel_fit
+from widemargin.training.kernel.calibration import Calibrator
 
 X = rows(2500)
 Y = targets(SVC(), X, classes=3)
@@ -127,3 +129,24 @@ def test_concurrent_fits_give_the_serial_answers(spread):
     serial, pools = [fit_values(seed) for seed in range(8)], threadpool_info()
     np.testing.assert_allclose(spread(fit_values, range(8)), serial, atol=1e-9)
     assert threadpool_info() == pools
+
+
+@pytest.mark.parametrize(
+    ("proved", "message"), [(True, "converged, but its probabilities"), (False, "not rechecked")]
+)
+def test_time_that_runs_out_in_calibration_is_reported(monkeypatch, proved, message):
+    calibrate, solve = Calibrator.fit, kernel_fit.solve
+
+    def late(self, *arguments):
+        self.setup.run.stop()
+        return calibrate(self, *arguments)
+
+    def solved(*arguments):
+        solution = solve(*arguments)
+        return solution._replace(converged=solution.converged & proved)
+
+    monkeypatch.setattr(Calibrator, "fit", late)
+    monkeypatch.setattr(kernel_fit, "solve", solved)
+    with pytest.warns(ConvergenceWarning, match=f"{message}.*max_time=100 s"):
+        model = SVC(probability=True, max_time=100).fit(X, targets(SVC(), X))
+    assert model.certificate_.converged == proved

@@ -58,12 +58,17 @@ def _names(classes: Classes, pair: list[int]) -> str:
 
 def explain_failure(model: KernelModel, settings: Settings, out_of_time: bool) -> str | None:
     certificate = model.certificate
-    if certificate.converged:
+    hurried = out_of_time and model.calibration is not None
+    if certificate.converged and not hurried:
         return None
+    limit = limit_reached(out_of_time, settings.max_time, settings.max_iter, model.steps.max())
+    if certificate.converged:
+        return f"The fit converged, but its probabilities may be too confident. {limit}"
     state = f"the KKT violation is {certificate.kkt_violation:.3g} (tol is {model.tol:.3g})"
     if certificate.duality_gap >= GAP_LIMIT:
         state += f" and the duality gap is {certificate.duality_gap:.3g}"
-    limit = limit_reached(out_of_time, settings.max_time, settings.max_iter, model.steps.max())
+    elif limit and certificate.kkt_violation <= model.tol:
+        state += ", but rounding leaves that in doubt, and it was not rechecked"
     cause = limit or _numerical_cause(model)
     return f"The fit did not converge: {state}. {cause}"
 
@@ -80,7 +85,7 @@ def _numerical_cause(model: KernelModel) -> str:
         cures.insert(0, "centre and scale the columns (StandardScaler)")
     if (model.scale < 0).any():
         return "This indefinite kernel gave a negative margin. Try SVC, or kernel='rbf'."
-    if model.certificate.kkt_violation <= model.tol:
+    if model.certificate.kkt_violation <= model.tol and "lower C" in cures:
         return "C is so large that it magnifies float64's rounding past the objective. Lower C."
     if noise > 0.01 * model.tol:
         cause = f"Rounding in float64 moves a decision value by about {noise:.1g}, as terms cancel."

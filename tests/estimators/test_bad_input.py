@@ -28,7 +28,7 @@ def test_a_bad_cell_is_named_with_its_place(estimator, form, value, name):
     ("model", "arguments", "message"),
     [
         (SVC(), (X, np.ones(6)), "two classes, but y has 1 class, 1.0"),
-        (SVC(), (X, Y, Y), "1 class, 1 with a weight above zero"),
+        (SVC(), (X, Y, Y), "weight above zero have 1 class, 1"),
         (SVC(), (X[:0], Y[:0]), "0 sample"),
         (SVC(), (X[:, :0], Y), "0 feature"),
         (SVC(), (X[:, 0], Y), "Expected 2D array"),

@@ -113,8 +113,8 @@ def group_by_class(
         )
     if len(labels) < 2:
         found = f"1 class, {labels.tolist()[0]!r}" if len(labels) else "no class"
-        among = "" if len(rows) == len(y) else " with a weight above zero"
-        raise InputError(f"A classifier needs at least two classes, but y has {found}{among}.")
+        has = "y has" if len(rows) == len(y) else "the rows with a weight above zero have"
+        raise InputError(f"A classifier needs at least two classes, but {has} {found}.")
     return Classes(labels, factors, rows, bounds_of(counts), weight)
 
 

@@ -4,10 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from command_line import exit_code
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from libsvm_problems import as_text, column, problem, run
 from scipy import sparse
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from widemargin import SVC, LinearSVC, load, save
 from widemargin.core.errors import InputError
@@ -143,6 +146,16 @@ def test_a_regression_on_libsvm_text_is_exported_in_its_own_units():
     run("svm-predict scaled model out", scaled=run("svm-scale -r model.range data"))
     expected = np.array(run("predict model.wm data").split()[1:], float)
     assert column("out") == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.parametrize("model", [SVC(), LinearSVC()], ids=str)
+@pytest.mark.parametrize("centres", [True, False])
+def test_export_says_when_six_digits_cannot_hold_a_scaled_column(model, centres, capsys):
+    X = np.random.default_rng(0).normal(size=(100, 1))
+    pipeline = make_pipeline(StandardScaler(with_mean=centres), model)
+    save(pipeline.fit(1.7e9 + 3600 * X, X[:, 0] > 0), "model.wm")
+    assert not exit_code(["export", "model.wm", "--to", "libsvm", "-o", "model"])
+    assert ("six digits" in "".join(capsys.readouterr())) != centres
 
 
 def test_export_to_onnx():

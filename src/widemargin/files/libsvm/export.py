@@ -23,6 +23,8 @@ from widemargin.model.preparation import IndexedColumns, Preparation, TableColum
 
 # So many features are named in full. The rule that numbers them is given too.
 _NAMED_FEATURES = 30
+# Six digits of a larger scaled value leave it an error of over 0.005.
+_OFF_CENTRE = 1000
 
 
 def write_libsvm(path: Path, saved: SavedModel, source: Path) -> tuple[list[Path], list[str]]:
@@ -44,6 +46,11 @@ def write_libsvm(path: Path, saved: SavedModel, source: Path) -> tuple[list[Path
         # LIBSVM's own svm-scale does not count an absent feature 0 as a zero.
         program = "widemargin " * (0 in ranges.features) + "svm-scale"
         notes.append(f"Scale the data first: {program} -r {name} DATA > SCALED")
+        if _is_off_centre(model):
+            notes.append(
+                "svm-scale writes six digits, which are too few for a column that stays far from "
+                "zero, so predictions will differ. Fit with a scaler that centres, or use ONNX."
+            )
     if label_list:
         files[name := Path(f"{path}.labels")] = iter([label_list.encode()])
         notes.append(f"The classes are numbered from 0, and {name} gives each one's label.")
@@ -127,6 +134,13 @@ def _needs_ranges(preparation: Preparation) -> bool:
         len(columns.used) + (columns.target is not None) < len(columns.names)
     )
     return drops or bool(scaling.offset.any() or np.any(scaling.factor != 1))
+
+
+def _is_off_centre(model: KernelModel | LinearModel) -> bool:
+    """A linear model keeps no rows, but a classifier's intercept has to cancel their offset."""
+    if isinstance(model, KernelModel):
+        return bool(model.vectors.size and abs(model.vectors).max() > _OFF_CENTRE)
+    return model.classes is not None and bool(abs(model.intercept).max() > _OFF_CENTRE)
 
 
 def _ranges(preparation: Preparation, features: Array | int) -> Ranges:

@@ -23,9 +23,9 @@ def made(monkeypatch):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", ["linear", "rbf", "poly", "sigmoid"])
-@pytest.mark.parametrize("count", [64, 101])
-def test_every_value_is_within_the_error_estimate(made, name, count, dtype):
-    X, kernel = (rows(count, 600) + 0.5).astype(dtype), Kernel(name, 1e-3, 3, 0.5)
+@pytest.mark.parametrize(("count", "offset"), [(64, 0.5), (101, 0.5), (101, 0.1)])
+def test_every_value_is_within_the_error_estimate(made, name, count, offset, dtype):
+    X, kernel = (rows(count, 600) + offset).astype(dtype), Kernel(name, 1e-3, 3, 0.5)
     work = gram.GramWorkspace(X, choose_frame(X, kernel), 2, 2**20, 1)
     expected = pairwise_kernels(X.astype(float), None, name, filter_params=True, **vars(kernel))
     error, size = work.rounding

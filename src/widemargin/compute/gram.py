@@ -23,6 +23,8 @@ from widemargin.core.kernel import Kernel
 _LEAST_COLUMNS = 512
 # A task takes two blocks of this many rows, and centres this many of their columns at a time.
 _BLOCK_ROWS, _SLAB_COLUMNS = 768, 2048
+# A centre whose squared length is under this share of a row's is left in an RBF kernel's rows.
+_SLIGHT = 0.25
 # One core's time for a float64 multiply-add, doubled to leave as long again for the solver.
 _SECONDS_EACH = 2e-10
 
@@ -43,7 +45,8 @@ class GramWorkspace(Workspace):
     def __init__(
         self, X: Array, frame: Frame, threads: int, cache_bytes: int, outputs: int
     ) -> None:
-        products = dot_products(X, frame.centre, threads)
+        centred = frame.centre.any() and not (frame.kernel.radial and _is_slight(frame.centre, X))
+        products = dot_products(X, frame.centre if centred else None, threads)
         with np.errstate(over="ignore", invalid="ignore"):
             lengths = frame.scale**2 * products.diagonal()
         matrix = kernel_values(frame, products, overwrite=True)
@@ -53,8 +56,17 @@ class GramWorkspace(Workspace):
         self.rounding = rounding_for(frame, self.dtype, frame.n_columns, lengths)
 
 
-def dot_products(X: Array, centre: Array, threads: int) -> Array:
+@np.errstate(over="ignore", invalid="ignore")
+def _is_slight(centre: Array, X: Array) -> bool:
+    """Whether it adds too little to the rows' lengths, and so to their rounding, to be removed."""
+    sample = X[:: 1 + len(X) // 8]
+    return bool(np.square(centre).sum() < _SLIGHT * np.square(sample, dtype=float).sum(1).min())
+
+
+def dot_products(X: Array, centre: Array | None, threads: int) -> Array:
     """Those of the rows of X − centre."""
+    in_place = centre is None and X.dtype == np.float64 and X.flags.forc
+    centre = np.zeros(X.shape[1]) if centre is None else centre
     matrix = _padded_square(len(X))
     ends = np.linspace(0, len(X), 1 - (-len(X) // _BLOCK_ROWS)).astype(int)
     pairs = list(combinations_with_replacement(map(slice, ends[:-1], ends[1:]), 2))
@@ -64,20 +76,25 @@ def dot_products(X: Array, centre: Array, threads: int) -> Array:
     @np.errstate(over="ignore", invalid="ignore")
     def multiply(task: int) -> None:
         upper, lower = pairs[task]
-        total, part = np.zeros((2, *matrix[upper, lower].shape))
-        # New memory for each slab would add a tenth to the time.
-        rooms = [np.empty((count, _SLAB_COLUMNS)) for count in total.shape]
-        for first in range(0, X.shape[1], _SLAB_COLUMNS):
-            slab = slice(first, first + _SLAB_COLUMNS)
-            left, right = (room[:, : len(centre[slab])] for room in rooms)
-            np.subtract(X[upper, slab], centre[slab], out=left)
-            right = left if upper == lower else np.subtract(X[lower, slab], centre[slab], out=right)
-            total += np.matmul(left, right.T, out=part)
+        total = X[upper] @ X[lower].T if in_place else _centred_block(X, upper, lower, centre)
         matrix[upper, lower], matrix[lower, upper] = total, total.T
 
     with one_blas_thread():
         list(each(multiply, range(len(pairs)), threads))
     return matrix
+
+
+def _centred_block(X: Array, upper: slice, lower: slice, centre: Array) -> Array:
+    total, part = np.zeros((2, upper.stop - upper.start, lower.stop - lower.start))
+    # New memory for each slab would add a tenth to the time.
+    rooms = [np.empty((count, _SLAB_COLUMNS)) for count in total.shape]
+    for first in range(0, X.shape[1], _SLAB_COLUMNS):
+        slab = slice(first, first + _SLAB_COLUMNS)
+        left, right = (room[:, : len(centre[slab])] for room in rooms)
+        np.subtract(X[upper, slab], centre[slab], out=left)
+        right = left if upper == lower else np.subtract(X[lower, slab], centre[slab], out=right)
+        total += np.matmul(left, right.T, out=part)
+    return total
 
 
 def kernel_values(frame: Frame, products: Array, overwrite: bool = False) -> Array:

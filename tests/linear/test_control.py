@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from linear_problems import KINDS, labels, make
 from numpy.random import default_rng
-from problems import column, rows, values
+from problems import FORMS, column, rows, values
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from threadpoolctl import threadpool_info
@@ -193,3 +193,17 @@ def test_l1_min_c_refuses_what_has_no_answer():
         l1_min_c(column(1, 1, 1, 1), [0, 1, 0, 1])
     with pytest.raises(ValueError, match="'loss' parameter must be 'squared_hinge' or 'log'"):
         l1_min_c(column(1, 2), [0, 1], loss="hinge")
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("weights", ["dense", "a zero", "sparse"])
+@pytest.mark.parametrize(("value", "name"), [(np.nan, "NaN"), (-np.inf, "infinity")])
+def test_prediction_refuses_a_gap_whatever_its_columns_weight(form, weights, value, name):
+    X = np.random.default_rng(0).normal(size=(30, 3))
+    model = LinearSVC().fit(X, np.arange(30) % 3)
+    model.coef_[:, 1] *= weights == "dense"
+    if weights == "sparse":
+        model.sparsify()
+    X[4, 1] = value
+    with pytest.raises(ValueError, match=f"{name} at row 4, column 1"):
+        model.predict(form(X))

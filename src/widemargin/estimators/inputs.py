@@ -21,12 +21,15 @@ _READY = (np.ndarray, sparse.csr_array, sparse.csr_matrix)
 MOST_COLUMNS = 2**31 - 1
 
 
-def checked_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
-    """A finite float array or canonical CSR matrix. `reset` records what columns it has."""
+def checked_rows(estimator: Any, X: Any, reset: bool, finite: bool = True) -> Matrix:
+    """A float array or canonical CSR matrix. `reset` records what columns it has.
+
+    Without `finite`, the search for NaN and infinity is left to the caller.
+    """
     if type(X) not in _READY and (is_on_gpu(X) or is_sparse_on_gpu(X)):
         return _checked_gpu_rows(estimator, X, reset)
     ready = type(X) in _READY and X.ndim == 2 and X.dtype in _FLOATS and min(X.shape) > 0
-    if ready:
+    if ready and finite:
         check_finite(X, "X")
     if ready and reset:
         vars(estimator).pop("feature_names_in_", None)
@@ -47,7 +50,7 @@ def checked_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
-    if not ready:
+    if finite and not ready:
         check_finite(X, "X")
     return X
 

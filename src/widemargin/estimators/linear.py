@@ -18,12 +18,20 @@ from widemargin.estimators.lazy import by_block, computing
 from widemargin.model.linear_model import LinearModel, linear_predictions, linear_values
 from widemargin.model.plain import dense
 from widemargin.model.verify_linear import verify_linear
+from widemargin.training.data import check_finite
 from widemargin.training.linear.settings import (
     LinearSettings,
     least_useful_cost,
     linear_form,
 )
 from widemargin.training.parameters import check_parameters
+
+
+def _reads_every_entry(X: Matrix, weights: Matrix) -> bool:
+    """Whether the first function does. SciPy multiplies by a weight of 0, but a BLAS need not."""
+    if not isinstance(weights, np.ndarray):
+        return False
+    return not isinstance(X, np.ndarray) or bool(weights[0].all())
 
 
 class LinearEstimator(Estimator):
@@ -42,10 +50,10 @@ class LinearEstimator(Estimator):
         self.shape_fit_ = rows.shape
         return rows
 
-    def _rows(self, X: Any) -> Matrix:
+    def _rows(self, X: Any, finite: bool = True) -> Matrix:
         if not hasattr(self, "coef_"):
             check_is_fitted(self)
-        return checked_rows(self, X, reset=False)
+        return checked_rows(self, X, reset=False, finite=finite)
 
     def _train(self, X: Matrix, y: Any, weight: Array, previous: Any) -> tuple[Any, str | None]:
         # Prediction needs no solver, and so need not wait for Numba to load.
@@ -92,7 +100,15 @@ class LinearEstimator(Estimator):
         return self.coef_ if self.coef_.ndim == 2 else self.coef_[None]
 
     def _values(self, X: Any) -> Array:
-        return linear_values(self._placed_rows(X), self._weights(), self.intercept_)
+        if self.device == "cuda":
+            return linear_values(self._placed_rows(X), self._weights(), self.intercept_)
+        rows, weights = self._rows(X, finite=False), self._weights()
+        with np.errstate(invalid="ignore"):
+            values = linear_values(rows, weights, self.intercept_)
+        # To search X would take as long as the product, so the values stand witness for it.
+        if not (_reads_every_entry(rows, weights) and np.isfinite(values[:, 0]).all()):
+            check_finite(rows, "X")
+        return values
 
     @by_block
     def predict(self, X: Any) -> Array:

@@ -44,13 +44,19 @@ class PlainKernel:
     """Called on rows X, gives K(X, vectors). For a precomputed kernel, `vectors` is row numbers."""
 
     def __init__(self, kernel: Kernel, vectors: Matrix) -> None:
-        self.kernel, self.vectors, self.centred, self.centre = kernel, vectors, vectors, None
+        self.kernel, self.vectors, self.centred = kernel, vectors, vectors
         if kernel.radial:
-            if isinstance(vectors, np.ndarray) and len(vectors):
-                self.centre = vectors.mean(axis=0)
-                self.centred = vectors - self.centre
-            self.lengths = squared_lengths(self.centred)
-            self.longest = self.lengths.max(initial=0.0)
+            is_dense = isinstance(vectors, np.ndarray) and len(vectors)
+            self._centre_on(vectors.mean(axis=0) if is_dense else None)
+            if is_dense and kernel.gamma * self.longest > _SUBTRACT_ABOVE:
+                # A code such as 99999 pulls the mean away from every row.
+                self._centre_on(np.median(vectors[:: 1 + len(vectors) // 256], axis=0))
+
+    def _centre_on(self, centre: Array | None) -> None:
+        self.centre = centre
+        self.centred = self.vectors if centre is None else self.vectors - centre
+        self.lengths = squared_lengths(self.centred)
+        self.longest = self.lengths.max(initial=0.0)
 
     def __call__(self, X: Matrix) -> Array:
         kernel = self.kernel

@@ -64,7 +64,9 @@ def _measurements(table: Table, column: int, advice: str) -> Values | None:
     if 2 * sum(map(is_date, present)) > len(present):
         return Values("date", dates(table, column, advice=advice))
     for unit, count in Counter(map(_unit, present)).most_common(1):
-        if unit and 2 * count > len(present) and len(set(present)) > FEW_LEVELS:
+        # The sample of a column with many gaps may hold few of its values.
+        levels = cells.distinct()[0] if unit and 2 * count > len(present) else []
+        if unit and sum(text.casefold() not in gaps for text in levels) > FEW_LEVELS:
             return Values("number", numbers(table, column, advice, unit), unit=unit)
     return None
 
@@ -100,7 +102,9 @@ def _numbers(table: Table, column: int) -> tuple[Array, Array]:
         values[rows] = read[codes]
         rows = rows[(np.isnan(read) & ~is_gap)[codes]]
     for text in table.reading.missing:
-        values[values == float(plain_decimal(text.strip(), mark) or "nan")] = np.nan
+        code = float(plain_decimal(text.strip(), mark) or "nan")
+        with np.errstate(over="ignore"):
+            values[values == (np.float32(code) if cells.is_float32 else code)] = np.nan
     for row in np.flatnonzero(np.abs(values) > MAX_MAGNITUDE)[:1].tolist():
         place = table.place(row, column)
         raise InputError(f"{place}: a number is beyond the limit of ±{MAX_MAGNITUDE:g}.")

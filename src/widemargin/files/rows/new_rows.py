@@ -120,6 +120,7 @@ class RowReader:
             places, label = _by_name(table, columns)
         else:
             self._assumed["With no names to match, the columns go in the order of training."] = None
+            table = _with_its_gaps(table, columns)
             places, label = _by_position(table, columns)
         label = label if target is None else table.column(target)
         if target is not None and label in places:
@@ -176,6 +177,24 @@ def _by_name(table: Table, columns: TableColumns) -> tuple[list[int], int | None
         )
     label = None if columns.target is None else table.find(columns.names[columns.target])
     return [place for place in found.values() if place is not None], label
+
+
+def _with_its_gaps(table: Table, columns: TableColumns) -> Table:
+    """An empty nameless column is a spacer or one of gaps. The number of columns may say which."""
+    width, empty = len(columns.names), list(table.left_out)
+    counts = {width, width - (columns.target is not None)}
+    as_gaps, as_spacers = len(table.names) + len(empty) in counts, len(table.names) in counts
+    if not empty or (as_gaps and as_spacers and empty == [columns.target]):
+        return table
+    if as_gaps and not as_spacers:
+        return table.with_every_column()
+    filled = [place for place, cells in table.left_out.items() if cells.count("") < len(cells)]
+    if as_gaps or filled:
+        raise InputError(
+            f"{table.source}: column {(filled or empty)[0] + 1} starts empty and has no name, so "
+            "it may be a spacer or a column with gaps. Remove it, or write NA in its gaps."
+        )
+    return table
 
 
 def _by_position(table: Table, columns: TableColumns) -> tuple[list[int], int | None]:

@@ -25,6 +25,9 @@ class Cells(Protocol):
     def is_typed(self) -> bool:
         """Whether the cells are known to be numbers, by the file's types or by reading them."""
 
+    @property
+    def is_float32(self) -> bool: ...
+
     def __len__(self) -> int: ...
 
     def __iter__(self) -> Iterator[str]: ...
@@ -47,7 +50,7 @@ class Cells(Protocol):
 
 
 class ListCells(list[str]):
-    is_typed = False
+    is_typed = is_float32 = False
 
     def sample(self) -> list[str]:
         return self[:: 1 + len(self) // SAMPLE_CELLS]

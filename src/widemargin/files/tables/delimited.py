@@ -93,7 +93,7 @@ class _Splitter:
             self.blocks = iter(lambda: b"".join(islice(blocks, count)), b"")
 
     def table(self, columns: list[Cells], lines: Sequence[int], is_last: bool) -> Table:
-        self.names = self.names or self.layout.names(columns)
+        self.names, self.settled.goes_on = self.names or self.layout.names(columns), not is_last
         shared = {"reading": self.reading, "separator": self.separator, "settled": self.settled}
         table = self.layout.table(self.names, columns, lines, **shared)
         if is_last:

@@ -99,8 +99,10 @@ def _hushed() -> Iterator[None]:
 def _series(cells: Any) -> pl.Series:
     """From a pandas series or an array, without the Arrow library that Polars would ask for."""
     values = np.asarray(cells)
-    if values.dtype.kind in "iuf":
-        return pl.Series(values.astype(np.float64) if values.dtype.kind == "f" else values)
+    if values.dtype.kind in "iu" or values.dtype == np.float32:
+        return pl.Series(values)
+    if values.dtype.kind == "f":
+        return pl.Series(values.astype(np.float64))
     values = values.astype(str) if values.dtype.kind == "M" else values
     return pl.Series(["" if value is None else str(value) for value in values.tolist()])
 

@@ -67,6 +67,7 @@ class Layout:
     ) -> Table:
         """Of the columns that `names` has, with any of `Table`'s other fields."""
         kept, has_header = [columns[c] for c in names], self.header is not None
+        more["left_out"] = {c: cells for c, cells in enumerate(columns) if c not in names}
         return Table(self.source, list(names.values()), kept, lines, has_header, **more)
 
 

@@ -22,6 +22,7 @@ class SeriesCells:
 
     def __init__(self, series: pl.Series) -> None:
         self.series, self.is_typed = series, series.dtype.is_numeric()
+        self.is_float32 = series.dtype == pl.Float32
         self._sample: list[str] = []
 
     def _texts(self, series: pl.Series) -> pl.Series:
@@ -72,6 +73,8 @@ class SeriesCells:
 
 class PlainNumbers(SeriesCells):
     """Text that was read straight into numbers. `cut` gives the text, which is seldom wanted."""
+
+    is_float32 = False
 
     def __init__(self, values: Array, cut: Callable[[], pl.Series]) -> None:
         self.values, self.cut, self.is_typed, self._sample = values, cut, True, []

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 
@@ -25,6 +25,9 @@ class Settled:
     """What the cells so far have shown, which holds for the rest of the file too."""
 
     marks: dict[int, DecimalMark] = field(default_factory=dict)
+    # Whether a block is still to come, and the columns that were read with a point unsettled.
+    goes_on: bool = False
+    assumed_points: set[int] = field(default_factory=set)
     dates: DateOrder | None = None
     dates_assumed: bool = False
 
@@ -45,6 +48,15 @@ class Table:
     # Empty unless the file is delimited text.
     separator: str = ""
     settled: Settled = field(default_factory=Settled)
+    # By their places in the file, the nameless columns that were empty in its first rows.
+    left_out: dict[int, Cells] = field(default_factory=dict)
+
+    def with_every_column(self) -> "Table":
+        names, columns = list(self.names), list(self.columns)
+        for place, cells in self.left_out.items():
+            names.insert(place, f"column {place + 1}")
+            columns.insert(place, cells)
+        return replace(self, names=names, columns=columns, left_out={})
 
     @property
     def line_word(self) -> str:
@@ -94,11 +106,19 @@ class Table:
     def mark(self, column: int) -> DecimalMark:
         """The column's decimal mark, for `plain_decimal`. One that cannot be told is an error."""
         cells, marks = self.columns[column], self.settled.marks
+        assumed = self.settled.assumed_points
         if cells.is_typed:
+            if self.settled.goes_on and column not in assumed and _has_fractions(cells):
+                assumed.add(column)
             return "point"
         mark = self.reading.decimal or marks.get(column) or evident_mark(cells.sample())
         marked = [] if mark else cells.marked()
         if mark := mark or evident_mark(marked) or (self._common_mark if marked else None):
+            if mark == "comma" and column in assumed:
+                raise InputError(
+                    f"{self.place(0, column)}: from about here the decimal mark is a comma, but "
+                    "earlier rows were read with a point. Say which with --decimal."
+                )
             return marks.setdefault(column, mark)
         # Only where semicolons hint at decimal commas can 1.234 mean over a thousand.
         for cell in marked:
@@ -108,6 +128,8 @@ class Table:
                     f"{plain_decimal(cell, 'point')} or {plain_decimal(cell, 'comma')}. "
                     "Say which with --decimal point or --decimal comma."
                 )
+        if marked and self.settled.goes_on:
+            assumed.add(column)
         return "point"
 
     @cached_property
@@ -123,6 +145,11 @@ class Table:
     @cached_property
     def _columns_by_key(self) -> dict[str, list[int]]:
         return _places(map(_key, self.names))
+
+
+def _has_fractions(cells: Cells) -> bool:
+    values = cells.floats("point")
+    return bool((abs(values - values.round()) > 0).any())
 
 
 def _places(texts: Iterable[str]) -> dict[str, list[int]]:

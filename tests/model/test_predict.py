@@ -41,6 +41,14 @@ def test_rows_too_large_for_float32_get_the_intercepts_label():
     assert (model.predict(rows(500, 2) * 1e60) == int(model.intercept_[0] >= 0)).all()
 
 
+@pytest.mark.parametrize(("scale", "degree"), [(1e-7, 3), (1e-8, 3), (1e-5, 5), (1e-3, 9)])
+def test_kernel_values_too_small_for_float32_still_give_the_labels(scale, degree):
+    X, Z = rows(300, 6) * scale, rows(1000, 6, seed=1) * scale
+    model = NuSVC(kernel="poly", degree=degree, gamma=1).fit(X, X[:, 0] > 0)
+    true = (Z @ model.support_vectors_.T) ** degree @ model.dual_coef_[0] + model.intercept_
+    assert (model.predict(Z) == (true > 0)).all()
+
+
 def test_coupling_recovers_probabilities_from_consistent_pairs():
     truth = np.random.default_rng(0).dirichlet(np.ones(5), 20)
     first, second = class_pairs(5).T

@@ -43,11 +43,15 @@ class Expansion:
                 np.abs(coef) * rounding_of(self.frame, self.sources, lengths).size[:, None]
             ).ravel()
             self.masses = mass(*(np.bincount(functions.ravel(), x) for x in (sized, sized * sized)))
+            # A value that underflows is off by up to the least normal number, whatever its size.
+            totals = np.bincount(functions.ravel(), np.abs(coef).ravel())
+            shares = totals / np.maximum(self.masses, np.finfo(float).tiny)
+            self.least_error = float(np.finfo(dtype).tiny) * shares.max()
 
     def __call__(self, X: Matrix, threads: int) -> tuple[Array, Array]:
         """The (n_rows, n_functions) sums, and each row's rounding error for each unit of mass."""
         sums, lengths = self._sums(X, threads)
-        return sums, rounding_of(self.frame, self.sources, lengths).error
+        return sums, rounding_of(self.frame, self.sources, lengths).error + self.least_error
 
     def _prepare_sources(self, vectors: Matrix, threads: int) -> tuple[Rows, Array]:
         return prepare(vectors, self.frame, self.dtype, threads)

@@ -5,6 +5,7 @@ columns, looking those values up is cheaper, and the dot products serve every ga
 """
 
 import threading
+from functools import cached_property
 
 import numpy as np
 
@@ -23,6 +24,8 @@ _LEAST_ENTRIES = 300
 _LEAST_DENSITY = 0.25
 # Up to this γ|x|², the rounding of 2x·z − |x|² − |z|² costs a kernel value under two digits.
 _LONGEST = 100
+# Past this many times a typical squared length, one wide column takes six of the others' digits.
+_DROWNS = 1e6
 
 _one_at_a_time = threading.Lock()
 
@@ -43,6 +46,14 @@ class WideRows:
     def __init__(self, X: Matrix) -> None:
         self.X, self._products = X, np.empty((0, 0))
 
+    @cached_property
+    @np.errstate(over="ignore", invalid="ignore")
+    def _typical_length(self) -> float:
+        """A centred row's squared length, if every column had the median variance."""
+        variances = dense(self.X[:: 1 + self.X.shape[0] // 64]).var(axis=0, dtype=np.float64)
+        varying = variances[variances > 0]
+        return len(varying) * float(np.median(varying)) if len(varying) else 0.0
+
     def kernel_matrix(self, gamma: float | None, threads: int, run: Run) -> Array | None:
         """The RBF kernel's, or with no gamma the linear one's.
 
@@ -58,7 +69,7 @@ class WideRows:
                     self._products = dot_products(X, X.mean(axis=0, dtype=np.float64), threads)
         lengths = self._products.diagonal()
         if gamma is None:
-            return self._products if np.isfinite(lengths).all() else None
+            return self._products if lengths.max() < _DROWNS * self._typical_length else None
         if not lengths.max() < _LONGEST / gamma:
             return None
         # The frame's centre plays no part, so one row is enough to choose it.

@@ -1,12 +1,14 @@
-"""RBF models of rows that lie far from the centre, against SciPy's distances."""
+"""Rows that lie far from the centre, as those with a timestamp or a code such as 99999 do."""
 
 import numpy as np
 import pytest
 from problems import dense, rows
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn.model_selection import cross_val_score
 
-from widemargin import SVC, OneClassSVM, verify
+from widemargin import SVC, SVCCV, OneClassSVM, verify
+from widemargin.solvers.kernel import stubborn
 
 GAMMA, N = 0.5, 500
 
@@ -40,3 +42,25 @@ def test_fits_are_optimal_and_labels_follow_the_true_values(estimator, kind, siz
     np.testing.assert_allclose(model.decision_function(form(new)), true, atol=1e-8)
     clear = np.abs(true) > 1e-8
     np.testing.assert_array_equal(model.predict(form(new))[clear], np.sign(true[clear]))
+
+
+def with_timestamps(n, d):
+    X = rows(n, d)
+    X[:, 2] = 1.7e12 + np.random.default_rng(1).integers(0, 3e10, n)
+    return X, X[:, 0] + 0.5 * rows(n, 1, seed=2)[:, 0] > 0
+
+
+def test_a_linear_kernel_waits_for_its_own_columns(monkeypatch):
+    """A factor of K would be affordable at once, as the timestamps leave it of rank one."""
+    monkeypatch.setattr(stubborn, "_LEAST_WORK", 1)
+    monkeypatch.setattr(stubborn, "_WORK_PER_STEP", 2)
+    X, y = with_timestamps(300, 20)
+    assert verify(SVC(kernel="linear").fit(X, y), X, y).converged
+
+
+def test_a_search_on_wide_rows_keeps_the_columns_that_timestamps_drown():
+    X, y = with_timestamps(90, 320)
+    ours = SVCCV(kernel="linear", Cs=[1], cv=3).fit(X, y)
+    assert ours.best_score_ == pytest.approx(
+        cross_val_score(SVC(kernel="linear"), X, y, cv=3).mean()
+    )

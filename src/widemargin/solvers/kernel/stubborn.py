@@ -31,6 +31,8 @@ _MOST_RANK = 3500
 _COPIES, _LEAST_BYTES = 5, 64 * 2**20
 # Give up after this many turns that halve neither the violation nor the gap, or this many in all.
 _PATIENCE, _MOST_TURNS = 4, 60
+# Once all the rows are solved directly, a turn of SMO gets no more than this many allowances.
+_MOST_POLISH = 8
 # A margin this few rounding errors wide cannot be told from zero.
 _COLLAPSE = 4
 # Nor can a w whose every entry is this much smaller than its terms.
@@ -86,7 +88,7 @@ class _Turns:
         # not, because only a direct solve keeps the digits of w, and of its small columns.
         self.smo_first = descent.steps[0] < allowance and self.setup.kernel.name != "linear"
         # The aim, and so the tilt, with which all the rows were last solved directly.
-        self.solved_for = math.nan
+        self.solved_for, self.most_polish = math.nan, _MOST_POLISH * allowance
 
     def take(self, last: bool) -> Array | None:
         """A direct solve if one is due, then SMO, unless that gave a linear model's w."""
@@ -101,6 +103,8 @@ class _Turns:
         if weights is None:
             # After a direct solve SMO only polishes. Otherwise it gets twice as long as before.
             self.allowance *= 1 if covered else 2
+            if self.solved_for == descent.aims[0]:
+                self.allowance = min(self.allowance, self.most_polish)
             descent.advance(descent.steps + self.allowance // (8 if covered else 1))
         return weights
 
@@ -129,10 +133,13 @@ def _solve_directly(descent: Descent, work: float) -> tuple[int, Array | None]:
     """
     setup, dual = descent.setup, descent.dual
     size = len(descent.score)
-    if feature_count(setup.kernel, setup.X.shape[1]) <= min(
-        _most_rank(descent, size, work), 8 * size + 500
-    ):
+    features_needed = feature_count(setup.kernel, setup.X.shape[1])
+    if features_needed <= min(_most_rank(descent, size, work), 8 * size + 500):
         return _solve_explicitly(descent)
+    affordable_later = features_needed <= min(_most_rank(descent, size, _MOST_WORK), size)
+    if affordable_later and setup.kernel.name == "linear":
+        # A factor of K would be smaller only by losing the columns that a wide one drowns.
+        return 0, None
     descent.state.sync()
     active = descent.state.found.active.nonzero()[0]
     choices = [np.arange(size), active] if 0 < len(active) < size else [np.arange(size)]

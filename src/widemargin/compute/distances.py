@@ -15,21 +15,35 @@ _ROUNDING = 1e-12
 
 @compiled
 def mend_distances(
-    gain: float, sources: Rows, chosen: Array, targets: Rows, members: Array, tile: Array
+    gain: float,
+    sources: Rows,
+    chosen: Array,
+    targets: Rows,
+    members: Array,
+    panel: Array,
+    tile: Array,
 ) -> None:
     """Turn a tile of x·z − ½|x|² − ½|z|² into |x − z|², for a kernel of 2^(−gain · that).
 
     Only pairs that are both long and close are subtracted, an entry at a time.
     """
+    width = lanes_of(tile)
     for k in range(len(chosen)):
-        line = tile[k * lanes_of(tile) : (k + 1) * lanes_of(tile)]
-        for lane in range(len(line)):
-            line[lane] = -2 * line[lane] if lane < len(members) else 0
-        for lane in range(len(members)):
-            lengths = -2 * (sources.offsets[chosen[k]] + targets.offsets[members[lane]])
-            is_apart = gain * (line[lane] - _ROUNDING * lengths) > _NEGLIGIBLE
-            if gain * lengths > CANCELS_ABOVE and not is_apart:
+        line, own, doubts = tile[k * width :], sources.offsets[chosen[k]], 0
+        # This loop vectorises, and usually leaves nothing for the next.
+        for lane in range(width):
+            line[lane] *= -2
+            doubts += _is_doubtful(gain, line[lane], own + panel[lane])
+        for lane in range(len(members) if doubts else 0):
+            if _is_doubtful(gain, line[lane], own + panel[lane]):
                 line[lane] = _squared_distance(sources, chosen[k], targets, members[lane])
+
+
+@inner
+def _is_doubtful(gain: float, distance: float, offsets: float) -> bool:
+    lengths = -2 * offsets
+    is_apart = gain * (distance - _ROUNDING * lengths) > _NEGLIGIBLE
+    return (gain * lengths > CANCELS_ABOVE) & (not is_apart)
 
 
 @inner

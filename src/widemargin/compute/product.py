@@ -224,7 +224,7 @@ def _multiply(
                 chosen, lines = plan.rows[first:end], plan.lines[first:end]
                 fill_tile(shape, sources, chosen, members, panel, place, tile)
                 if shape.function == DISTANCE and len(sources.columns):
-                    mend_distances(-shape.factor, sources, chosen, targets, members, tile)
+                    mend_distances(-shape.factor, sources, chosen, targets, members, panel, tile)
                 for line in lines if len(stored) else lines[:0]:
                     _fetch(stored, line + position if line >= 0 else 0, width)
                 for k in range(len(chosen)):

@@ -170,8 +170,8 @@ def test_any_cut_or_changed_byte_is_refused(saved_path):
 
 
 def test_a_newer_format_and_a_pickle_are_refused(saved_path):
-    saved_path.write_bytes(saved_path.read_bytes().replace(b"model 2", b"model 3", 1))
-    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
+    saved_path.write_bytes(saved_path.read_bytes().replace(b"model 3", b"model 4", 1))
+    with pytest.raises(InputError, match=r"format 4.*Upgrade"):
         load(saved_path)
     saved_path.write_bytes(pickle.dumps(SVC()))
     with pytest.raises(InputError, match="not a widemargin model"):

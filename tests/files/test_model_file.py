@@ -19,13 +19,15 @@ from widemargin.files.predictions import Predictor
 from widemargin.files.rows.new_rows import RowReader
 from widemargin.files.tables.frames import frame_table
 
-# From `widemargin fit format-1.csv --probability`, as is format-2.wm. They are never made again:
-# every later widemargin must read these bytes.
+# From `widemargin fit format-1.csv --probability`, as are the later formats. They are never made
+# again: every later widemargin must read these bytes.
 SAMPLE = Path(__file__).with_name("format-1.wm")
 ROWS = pd.read_csv(SAMPLE.with_suffix(".csv"))
 
 
-@pytest.mark.parametrize(("version", "checksum"), [(1, hashlib.sha256), (2, xxhash.xxh3_128)])
+@pytest.mark.parametrize(
+    ("version", "checksum"), [(1, hashlib.sha256), (2, xxhash.xxh3_128), (3, xxhash.xxh3_128)]
+)
 def test_each_format_can_be_read_from_its_description_alone(version, checksum):
     """The decision values, by docs/model-file.md and with none of the project's code."""
     sample, size = SAMPLE.with_stem(f"format-{version}"), checksum().digest_size

@@ -22,9 +22,9 @@ from widemargin.core.errors import InputError
 from widemargin.files.output import writing_whole
 from widemargin.files.text import MODEL_LINE
 
-VERSION = 2
-# The versions differ only in this. SHA-256 takes four times as long as reading the file.
-_CHECKSUMS: dict[int, Any] = {1: hashlib.sha256, 2: xxhash.xxh3_128}
+VERSION = 3
+# SHA-256 takes four times as long as reading the file. A field that a version lacks has a default.
+_CHECKSUMS: dict[int, Any] = {1: hashlib.sha256, 2: xxhash.xxh3_128, 3: xxhash.xxh3_128}
 
 _FIRST_LINE = re.compile(MODEL_LINE)
 _NUMBER_TYPE = re.compile(r"[<|][biuf][1248]")

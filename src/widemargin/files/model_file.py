@@ -180,6 +180,7 @@ def _preparation_checks(preparation: Preparation, d: int, k: int) -> Iterator[tu
         yield "column names", _are_texts(columns.names) and _are_texts(columns.missing)
         yield "target's unit", isinstance(columns.target_unit, str)
         yield "header", type(columns.has_header) is bool
+        yield "decimal mark", type(columns.decimal_comma) is bool
         yield "date order", isinstance(columns.day_first, bool | None)
         yield "target", columns.target is None or _is_among(columns.target, places)
         yield "columns", all(_is_column(column, places) for column in columns.used)

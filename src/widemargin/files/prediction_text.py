@@ -57,7 +57,7 @@ class PredictionCsv:
         table = rows.table
         copied = [table.column(name) for name in self.copied]
         names = [*(table.names[c] for c in copied), *self.names]
-        if not self.notes and (line := _first_skipped_line(table)):
+        if not self.notes and (line := _first_skipped_line(table, not self.has_begun)):
             self.notes.append(
                 f"Empty rows, such as {table.line_word} {line}, get no prediction. "
                 "--copy repeats a column to match the others by."
@@ -112,8 +112,17 @@ class PredictionJson(PredictionCsv):
         return (",\n" if self.has_begun else "[\n") + ",\n".join(f"{{{row}}}" for row in rows)
 
 
-def _first_skipped_line(table: Table) -> int | None:
+def _first_skipped_line(table: Table, is_first: bool) -> int | None:
     lines = table.lines
+    if is_first and table.above:
+        # The first row of data belongs straight under the header, or under any row of units.
+        line, row = max(table.above.items())
+        if {*row} <= {"", *"-–—"}:
+            # It was taken for a rule, but may be a row of gaps.
+            return line
+        line += 1 + "".join(row).count("\n") * bool(table.separator)
+        if table.has_header and line < lines[0]:
+            return line
     if lines[-1] - lines[0] == len(lines) - 1:
         return None
     steps = np.diff(lines)

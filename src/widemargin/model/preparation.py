@@ -84,6 +84,8 @@ class TableColumns:
     day_first: bool | None = None
     # What may follow each number of a regression's target.
     target_unit: str = ""
+    # Whether training read any numbers with a decimal comma, so that 1.234 was over a thousand.
+    decimal_comma: bool = False
 
     @property
     def feature_names(self) -> list[str]:

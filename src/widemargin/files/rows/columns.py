@@ -78,7 +78,11 @@ def _unit(cell: str) -> str | None:
 
 def numbers(table: Table, column: int, advice: str = "", unit: str = "") -> Array:
     if unit and not table.columns[column].is_typed:
-        bare = ListCells(cell.removesuffix(unit).rstrip() for cell in table.columns[column])
+        gaps = table.gaps(among_numbers=True)
+        bare = ListCells(
+            "" if cell.casefold() in gaps else cell.removesuffix(unit).rstrip()
+            for cell in table.columns[column]
+        )
         table = replace(
             table, columns=[*table.columns[:column], bare, *table.columns[column + 1 :]]
         )
@@ -102,7 +106,9 @@ def _numbers(table: Table, column: int) -> tuple[Array, Array]:
         values[rows] = read[codes]
         rows = rows[(np.isnan(read) & ~is_gap)[codes]]
     for text in table.reading.missing:
-        code = float(plain_decimal(text.strip(), mark) or "nan")
+        # The model remembers the code as it was typed, for a file that may have had the other mark.
+        other = plain_decimal(text.strip(), "point" if mark == "comma" else "comma")
+        code = float(plain_decimal(text.strip(), mark) or other or "nan")
         with np.errstate(over="ignore"):
             values[values == (np.float32(code) if cells.is_float32 else code)] = np.nan
     for row in np.flatnonzero(np.abs(values) > MAX_MAGNITUDE)[:1].tolist():
@@ -149,7 +155,10 @@ def dates(table: Table, column: int, usual: DateOrder | None = None, advice: str
     if order is None and doubtful.any():
         others = chain.from_iterable(c.sample() for c in table.columns if is_date(c[0]))
         order = _evident_order(_readings(list(others)))
-        if order is None and usual:
+        if usual and order not in (None, usual):
+            # Another column's order is too little to overrule training's.
+            order = None
+        elif order is None and usual:
             order, settled.dates_assumed = usual, True
         if order is None:
             row = int(doubtful[codes].argmax())

@@ -17,7 +17,7 @@ from widemargin.files.rows.surprises import Surprises
 from widemargin.files.rows.targets import label_table
 from widemargin.files.rows.training import libsvm_matrix
 from widemargin.files.rows.words import Vocabulary
-from widemargin.files.tables.table import Table
+from widemargin.files.tables.table import MISSING, Table
 from widemargin.files.text import listed
 from widemargin.model.any_width import indexed_rows
 from widemargin.model.kernel_model import KernelModel
@@ -113,6 +113,7 @@ class RowReader:
                 f"{self.n_columns:,}."
             )
         columns = self._table_columns
+        table.settled.expects_comma = columns.decimal_comma
         if columns.missing:
             missing = (*table.reading.missing, *columns.missing)
             table = replace(table, reading=replace(table.reading, missing=missing))
@@ -120,6 +121,7 @@ class RowReader:
             places, label = _by_name(table, columns)
         else:
             self._assumed["With no names to match, the columns go in the order of training."] = None
+            _check_rows_above(table, columns)
             table = _with_its_gaps(table, columns)
             places, label = _by_position(table, columns)
         label = label if target is None else table.column(target)
@@ -179,9 +181,32 @@ def _by_name(table: Table, columns: TableColumns) -> tuple[list[int], int | None
     return [place for place in found.values() if place is not None], label
 
 
+def _check_rows_above(table: Table, columns: TableColumns) -> None:
+    """What was passed over as a title or a header may be known from training as something else."""
+    known = {text.casefold() for column in columns.used for text in column.categories if text}
+    for line, row in table.above.items():
+        place = f"{table.source}, {table.at_lines([line])}"
+        cells = {cell.casefold() for cell in row}
+        if table.reading.header is None and (cells & known or cells <= MISSING):
+            raise InputError(f"{place} may be a row of data. Say --no-header or --header.")
+        if columns.has_header and [cell.casefold() for cell in row] == [
+            column.name.casefold() for column in columns.used
+        ]:
+            raise InputError(
+                f"{place} names the model's columns, but the rows below it split into "
+                f"{len(table.names)} cells. Say which --separator the file has, or tab for none."
+            )
+
+
 def _with_its_gaps(table: Table, columns: TableColumns) -> Table:
     """An empty nameless column is a spacer or one of gaps. The number of columns may say which."""
-    width, empty = len(columns.names), list(table.left_out)
+    width = len(columns.names)
+    # A separator at the end of each row adds an empty column past the last of training's.
+    while (last := len(table.names) + len(table.left_out) - 1) >= width and last in table.left_out:
+        if table.left_out[last].count("") < len(table.lines):
+            break
+        table = replace(table, left_out={c: v for c, v in table.left_out.items() if c != last})
+    empty = list(table.left_out)
     counts = {width, width - (columns.target is not None)}
     as_gaps, as_spacers = len(table.names) + len(empty) in counts, len(table.names) in counts
     if not empty or (as_gaps and as_spacers and empty == [columns.target]):

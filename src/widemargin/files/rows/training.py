@@ -226,4 +226,5 @@ def _columns(table: Table, used: dict[int, Values], label: int | None) -> TableC
         target=label,
         missing=list(table.reading.missing),
         day_first=None if order is None else order == "dmy",
+        decimal_comma="comma" in table.settled.marks.values(),
     )

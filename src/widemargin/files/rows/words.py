@@ -84,7 +84,9 @@ class Vocabulary:
 
 
 def _loosely(text: str) -> Hashable:
-    number = label_number(text.replace(",", "."))
+    # 1,000 may be a thousand as well as one.
+    is_doubtful = "," in text and plain_decimal(text, "point") is not None
+    number = None if is_doubtful else label_number(text.replace(",", "."))
     if number is not None:
         return number
     # One program writes True where another writes 1.

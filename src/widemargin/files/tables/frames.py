@@ -99,6 +99,8 @@ def _hushed() -> Iterator[None]:
 def _series(cells: Any) -> pl.Series:
     """From a pandas series or an array, without the Arrow library that Polars would ask for."""
     values = np.asarray(cells)
+    if values.dtype.kind == "m":
+        return pl.Series(values / np.timedelta64(1, "s"))
     if values.dtype.kind in "iu" or values.dtype == np.float32:
         return pl.Series(values)
     if values.dtype.kind == "f":

@@ -37,6 +37,7 @@ class Layout:
     # A separator at the end of a row may be there or not, so a row has `needed` to `width` cells.
     needed: int
     width: int
+    above: dict[int, list[str]]
 
     def columns(self, rows: list[list[str]], lines: Sequence[int]) -> list[Cells]:
         width = self.width
@@ -68,6 +69,7 @@ class Layout:
         """Of the columns that `names` has, with any of `Table`'s other fields."""
         kept, has_header = [columns[c] for c in names], self.header is not None
         more["left_out"] = {c: cells for c, cells in enumerate(columns) if c not in names}
+        more["above"] = self.above
         return Table(self.source, list(names.values()), kept, lines, has_header, **more)
 
 
@@ -89,7 +91,8 @@ def find_layout(
         raise InputError(f"{source} has no rows of data.{hint}")
     model = header or rows[start]
     needed = max(c for c, cell in enumerate(model, 1) if cell)
-    return Layout(source, header, lines[start], needed, len(model))
+    above = dict(zip(lines, rows[:start], strict=False))
+    return Layout(source, header, lines[start], needed, len(model), above)
 
 
 def _is_row_of_units(rows: list[list[str]]) -> bool:

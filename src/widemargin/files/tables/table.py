@@ -28,6 +28,8 @@ class Settled:
     # Whether a block is still to come, and the columns that were read with a point unsettled.
     goes_on: bool = False
     assumed_points: set[int] = field(default_factory=set)
+    # Whether the model was trained on decimal commas.
+    expects_comma: bool = False
     dates: DateOrder | None = None
     dates_assumed: bool = False
 
@@ -50,6 +52,8 @@ class Table:
     settled: Settled = field(default_factory=Settled)
     # By their places in the file, the nameless columns that were empty in its first rows.
     left_out: dict[int, Cells] = field(default_factory=dict)
+    # The rows above the data that hold anything, by their lines: titles, the header and units.
+    above: dict[int, list[str]] = field(default_factory=dict)
 
     def with_every_column(self) -> "Table":
         names, columns = list(self.names), list(self.columns)
@@ -107,7 +111,7 @@ class Table:
         """The column's decimal mark, for `plain_decimal`. One that cannot be told is an error."""
         cells, marks = self.columns[column], self.settled.marks
         assumed = self.settled.assumed_points
-        if cells.is_typed:
+        if cells.is_typed and not (self.separator and self.settled.expects_comma):
             if self.settled.goes_on and column not in assumed and _has_fractions(cells):
                 assumed.add(column)
             return "point"
@@ -120,9 +124,10 @@ class Table:
                     "earlier rows were read with a point. Say which with --decimal."
                 )
             return marks.setdefault(column, mark)
-        # Only where semicolons hint at decimal commas can 1.234 mean over a thousand.
+        # Only where semicolons or training hint at decimal commas can 1.234 mean over a thousand.
+        hints_at_comma = self.separator == ";" or self.settled.expects_comma
         for cell in marked:
-            if ("," in cell or self.separator == ";") and is_number(cell):
+            if ("," in cell or hints_at_comma) and is_number(cell):
                 raise InputError(
                     f"{self.place(list(cells).index(cell), column)}: {quoted(cell)} could be "
                     f"{plain_decimal(cell, 'point')} or {plain_decimal(cell, 'comma')}. "

@@ -150,3 +150,15 @@ def test_time_that_runs_out_in_calibration_is_reported(monkeypatch, proved, mess
     with pytest.warns(ConvergenceWarning, match=f"{message}.*max_time=100 s"):
         model = SVC(probability=True, max_time=100).fit(X, targets(SVC(), X))
     assert model.certificate_.converged == proved
+
+
+def test_a_fit_keeps_nothing_of_another_kind_of_kernel():
+    y = targets(SVC(), X)
+    model = SVC().fit(X, y).set_params(kernel=lambda a, b: a @ b.T).fit(X[:50, :1], y[:50])
+    assert not hasattr(model, "n_features_in_")
+    assert not hasattr(model.set_params(kernel="rbf").fit(X[:50], y[:50]), "_kernel_rows")
+
+
+def test_the_support_vectors_cannot_be_edited_behind_the_models_back():
+    with pytest.raises(ValueError, match="read-only"):
+        SVC().fit(X, targets(SVC(), X)).support_vectors_[0] = 0

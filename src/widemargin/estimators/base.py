@@ -64,6 +64,9 @@ class KernelEstimator(Estimator):
         return Settings(self._formulation, **chosen)
 
     def _training_rows(self, X: Any) -> Matrix:
+        # What the last fit left, with another kind of kernel.
+        for name in ("_kernel_rows", "n_features_in_", "feature_names_in_"):
+            self.__dict__.pop(name, None)
         if not callable(self.kernel):
             rows = checked_rows(self, X, reset=True)
             self.shape_fit_ = rows.shape
@@ -139,7 +142,13 @@ class KernelEstimator(Estimator):
     def support_vectors_(self) -> Matrix:
         if callable(self.kernel):
             return _safe_indexing(self._kernel_rows, self.model_.support)
-        return np.empty((0, 0)) if self.model_.kernel.name == "precomputed" else self.model_.vectors
+        if self.model_.kernel.name == "precomputed":
+            return np.empty((0, 0))
+        # An edit in place would reach neither the certificate nor what prediction has cached.
+        vectors = self.model_.vectors
+        return (
+            vectors.copy() if sparse.issparse(vectors) else np.broadcast_to(vectors, vectors.shape)
+        )
 
     def _signed(self, values: Matrix) -> Matrix:
         """With over two classes, scikit-learn's functions are positive for a pair's first class."""

@@ -4,10 +4,11 @@ from problems import FORMS, column, rows, targets
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score
+from sklearn.preprocessing import scale
 
 from widemargin import SVC, NuSVC
 from widemargin.core.dual import Batch
-from widemargin.training.kernel.calibration import row_hashes
+from widemargin.training.kernel.calibration import _recurring, row_hashes
 from widemargin.training.kernel.sigmoids import fit_sigmoids
 
 
@@ -95,3 +96,45 @@ def test_rows_hash_alike_exactly_when_they_are_equal():
     hashes = row_hashes(X, 3)
     assert (hashes == row_hashes(sparse.csr_array(X), 3)).all()
     assert ((hashes == hashes[:, None]) == (X[:, None] == X).all(axis=2)).all()
+
+
+@pytest.mark.parametrize("levels", [2, 4, 12])
+@pytest.mark.parametrize("seed", range(3))
+def test_categories_with_noisy_labels_get_their_true_rates(levels, seed):
+    random = np.random.default_rng(seed)
+    level = random.integers(levels, size=2000)
+    y = (level % 2) ^ (random.random(2000) < 0.1)
+    model = SVC(probability=True, random_state=seed).fit(np.eye(levels)[level], y)
+    expected = np.where(np.arange(levels) % 2, 0.9, 0.1)
+    np.testing.assert_allclose(model.predict_proba(np.eye(levels))[:, 1], expected, atol=0.03)
+
+
+@pytest.mark.parametrize(
+    "options", [{"C": 1e-3, "class_weight": "balanced"}, {"C": 1e-4}, {"gamma": 1e-6}], ids=str
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_decision_values_that_hardly_vary_are_still_calibrated(options, seed):
+    """The oracle is a logistic regression on the decision values of new rows."""
+    X, share = rows(4000, 4), 0.4 if "class_weight" in options else 0.5
+    y = np.random.default_rng(seed).permutation(4000) < 4000 * share
+    X[:, 0] += 2 * y
+    model = SVC(probability=True, random_state=seed, **options).fit(X[:1000], y[:1000])
+    f = scale(model.decision_function(X[1000:]))[:, None]
+    oracle = LogisticRegression(class_weight=options.get("class_weight")).fit(f, y[1000:])
+    assert np.abs(model.predict_proba(X[1000:]) - oracle.predict_proba(f)).mean() < 0.05
+
+
+@pytest.mark.parametrize("levels", [5, 40])
+def test_a_label_that_a_category_decides_is_believed(levels):
+    level = np.arange(1000) % levels
+    model = SVC(C=10, probability=True, random_state=0).fit(np.eye(levels)[level], level % 3 == 0)
+    expected = np.arange(levels) % 3 == 0
+    np.testing.assert_allclose(model.predict_proba(np.eye(levels))[:, 1], expected, atol=0.02)
+
+
+@pytest.mark.parametrize(("singles", "recurs"), [(300, False), (5, True)])
+def test_oversampled_rows_are_still_held_out(singles, recurs):
+    """Fifteen rows have twenty copies each."""
+    hashes = np.r_[np.arange(15).repeat(20), 15 + np.arange(singles)]
+    found = _recurring(hashes, np.unique(hashes, return_index=True)[1])
+    assert found.tolist() == [recurs] * 300 + [False] * singles

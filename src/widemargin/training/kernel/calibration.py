@@ -25,6 +25,14 @@ FOLDS = 5
 _ENOUGH_ROWS = 500
 # Decision values this accurate move a probability by less than the choice of folds does.
 _FOLD_TOL, _FOLD_TOL_FACTOR = 0.1, 100
+# Decision values that vary by less than this are not resolved any further.
+_LEAST_UNIT = 1e-6
+# A fold has about half of the rows at the least, so its values need no more stretching than this.
+_MOST_STRETCH = 2
+# Data is discrete if under this share of its rows occur once. Oversampling leaves far more.
+_UNSEEN_SHARE = 0.05
+# Fewer copies of a row than this may be only a table that was joined to itself.
+_MANY_COPIES = 10
 # Each class brings half as many rows again as it has support vectors, and this many more.
 _SPARE_ROWS = 32
 # A hard margin's folds get a box this many times its largest coefficient.
@@ -44,6 +52,10 @@ class Calibrator:
         self.rank[rows] = changes - groups.spread(changes[firsts])
         self.distinct = self.rank[rows[classes.bounds[1:] - 1]] + 1
         self.counts = np.maximum(groups.total(sample_weight[rows]), self.distinct)
+        is_first = np.diff(changes, prepend=-1) != 0
+        is_first[firsts] = True
+        self.recurs = np.zeros(len(classes.weight), np.bool_)
+        self.recurs[rows] = _recurring(hashes[rows], is_first.nonzero()[0])
 
     def fit(self, batch: Batch, beta: Array, score: Array, found: Decision, C: float) -> Array:
         """(n_pairs, 2) the sigmoids' A and B, for the batch's solution at this C."""
@@ -62,13 +74,19 @@ class Calibrator:
                 largest = np.maximum.reduceat(np.abs(beta), batch.bounds[:-1])
                 reach = _HARD_BOX * batch.spread(largest)
             copies, slots, held = self._folds(batch, solved, fold, values, beta)
+            held &= ~self.recurs[batch.rows[slots]]
             form = Formulation("c_svc")
             dual = build(form, copies, batch.sides()[slots], reach[slots] * ~held)
             move_start(dual, beta[slots])
-            tol = min(_FOLD_TOL, _FOLD_TOL_FACTOR * self.setup.tol)
+            # At a tiny C or gamma the values hardly vary, and the sigmoid magnifies their errors.
+            starts = batch.bounds[:-1]
+            widths = np.maximum.reduceat(values, starts) - np.minimum.reduceat(values, starts)
+            unit = float(np.clip(widths.min() / 2, _LEAST_UNIT, 1))
+            tol = min(_FOLD_TOL * unit, _FOLD_TOL_FACTOR * self.setup.tol)
             setup = replace(self.setup, form=form, tol=tol, gap_limit=np.inf)
             refit = solve(setup, dual, (beta[slots], score[slots]))
-            values[slots[held]] = (refit.score + copies.spread(refit.decision.offset))[held]
+            aligned = _aligned(copies, refit.score, values[slots], weight[slots] * ~held)
+            values[slots[held]] = aligned[held]
             weight = weight * ((fold < batch.spread(solved)) | batch.spread(solved == 0))
         return fit_sigmoids(batch, values, weight, self.counts[batch.parts])
 
@@ -88,6 +106,30 @@ class Calibrator:
         slots = slots[ranges(kept.bounds[pair], kept.bounds[pair + 1])[0]]
         number = np.arange(len(pair)) - bounds_of(solved)[pair]
         return copies, slots, fold[slots] == copies.spread(number)
+
+
+def _recurring(hashes: Array, firsts: Array) -> Array:
+    """The rows that new data will hold again. Each run from `firsts` is one class's copies of one.
+
+    They are never held out. One with two labels would be handed to the other class, which reverses
+    its value. And a fold that lacks a whole category says nothing of a model that has it.
+    """
+    copies = np.diff(firsts, append=len(hashes))
+    _, kinds, labels = np.unique(hashes[firsts], return_inverse=True, return_counts=True)
+    is_discrete = np.count_nonzero(copies == 1) < _UNSEEN_SHARE * len(hashes)
+    return ((labels[kinds] > 1) | (is_discrete & (copies >= _MANY_COPIES))).repeat(copies)
+
+
+def _aligned(copies: Batch, scores: Array, fitted: Array, seen: Array) -> Array:
+    """Each fold's values, given the fit's mean and spread over the rows that both trained on.
+
+    Where every row is at its bound, a fold's w is shorter, and its b may be a whole margin away.
+    """
+    share = seen / copies.spread(copies.total(seen))
+    own, wanted = (each - copies.spread(copies.total(share * each)) for each in (scores, fitted))
+    own_variance, variance = copies.total(share * own**2), copies.total(share * wanted**2)
+    ratio = np.divide(variance, own_variance, np.ones(len(variance)), where=own_variance > 0)
+    return own * copies.spread(np.sqrt(ratio).clip(1, _MOST_STRETCH)) + (fitted - wanted)
 
 
 def _near_margin(batch: Batch, values: Array, beta: Array) -> Array:
